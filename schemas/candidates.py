@@ -1,0 +1,121 @@
+"""One candidate of each family, with a single value for each parameter."""
+
+from itertools import pairwise
+from math import comb
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field
+
+from schemas.base import Schema
+
+Count = Annotated[int, Field(ge=1, le=1_000_000)]
+Penalty = Annotated[float, Field(ge=0, le=1e30)]
+Rate = Annotated[float, Field(gt=0, le=1e30)]
+Share = Annotated[float, Field(gt=0, le=1)]
+Features = Annotated[list[str], Field(min_length=1)]
+
+
+class BaseCandidate(Schema):
+    family: str
+    features: Features | None = Field(
+        default=None,
+        description="The columns to use, in place of the job's.",
+        exclude_if=lambda features: features is None,
+    )
+
+    def replace(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+    @property
+    def key(self) -> str:
+        """Equal for equal candidates."""
+        return self.model_dump_json()
+
+
+class Polynomial(BaseCandidate):
+    """Ridge or logistic regression on scaled polynomial terms."""
+
+    family: Literal["polynomial"] = "polynomial"
+    degree: Annotated[int, Field(ge=1, le=100)] = 1
+    lambda_: Penalty = Field(default=0.0, alias="lambda")
+    knots: Annotated[int, Field(ge=0, le=1000)] = 0
+    standardize_first: bool = True
+    rank_tolerance: Annotated[float, Field(ge=0, lt=1)] | None = Field(
+        default=None,
+        description="Singular values below this share of the largest are cut. "
+        "Machine precision when null.",
+    )
+
+    def terms(self, numeric: int, indicators: int) -> int:
+        """Powers and hinges of the numeric columns, then each indicator once."""
+        return comb(numeric + self.degree, self.degree) - 1 + numeric * self.knots + indicators
+
+
+class Network(BaseCandidate):
+    """ReLU layers and a linear output, trained with Adam."""
+
+    family: Literal["network"] = "network"
+    hidden: Annotated[list[Count], Field(max_length=100)] = [64, 32]
+    learning_rate: Rate = 0.001
+    epochs: Count = 200
+    batch_size: Count = 32
+    lambda_: Penalty = Field(default=0.0, alias="lambda")
+    early_stopping: bool = False
+
+    def parameters(self, inputs: int, outputs: int) -> int:
+        return sum((left + 1) * right for left, right in pairwise([inputs, *self.hidden, outputs]))
+
+
+class Boosting(BaseCandidate):
+    """Histogram gradient boosting."""
+
+    family: Literal["boosting"] = "boosting"
+    learning_rate: Rate = 0.1
+    iterations: Count = 100
+    max_leaves: Annotated[int, Field(ge=2, le=4096)] = 31
+    min_leaf_rows: Count = 20
+    lambda_: Penalty = Field(default=0.0, alias="lambda")
+    early_stopping: bool = False
+    max_features: Share = Field(default=1.0, description="The share of columns tried at a split.")
+
+
+class Forest(BaseCandidate):
+    """A random forest, or extremely randomised trees."""
+
+    family: Literal["forest"] = "forest"
+    trees: Count = 100
+    max_features: Share | Literal["sqrt"] | None = Field(
+        default=None,
+        description="The share of columns tried at a split. When null, all for regression "
+        "and `sqrt` for classification.",
+    )
+    min_leaf_rows: Count = 1
+    extra_random: bool = False
+
+
+Single = Annotated[Polynomial | Network | Boosting | Forest, Field(discriminator="family")]
+
+
+class Blend(BaseCandidate):
+    """A weighted mean of other candidates. The weights are fitted on out-of-fold predictions."""
+
+    family: Literal["blend"] = "blend"
+    members: Annotated[list[Single], Field(min_length=1, max_length=100)]
+
+    def parts(self) -> list[Single]:
+        """The members, with the blend's `features` where they have none of their own."""
+        return [each.replace(features=each.features or self.features) for each in self.members]
+
+
+class Auto(BaseCandidate):
+    """Searches every family within the time limit."""
+
+    family: Literal["auto"] = "auto"
+
+
+CandidateSpec = Annotated[
+    Polynomial | Network | Boosting | Forest | Blend, Field(discriminator="family")
+]
+Requested = Annotated[
+    Polynomial | Network | Boosting | Forest | Blend | Auto, Field(discriminator="family")
+]

@@ -1,0 +1,106 @@
+"""What a fitted model does to raw columns: `transforms.json`, and the card inside `model.onnx`.
+
+`columns` build a matrix: first each number and date in order, then each column's indicators in
+order. `steps` then change that matrix one after another.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from schemas.base import Schema
+from schemas.labels import Label
+from schemas.spec import Task
+
+
+class NumberColumn(Schema):
+    """A number, or a date as seconds since the epoch.
+
+    Its indicators are the sine and cosine of 2π·value/period for each period, then a 1 where the
+    cell is missing, if `indicator` is set.
+    """
+
+    type: Literal["number", "datetime"]
+    name: str
+    fill: float = Field(description="The training mean, which stands in for a missing cell.")
+    indicator: bool
+    periods: list[float] = []
+
+
+class CategoryColumn(Schema):
+    """An indicator for each of `categories`, then one for all others if `other` is set."""
+
+    type: Literal["category"] = "category"
+    name: str
+    categories: list[str] = Field(description='Commonest first. A blank cell is "".')
+    other: bool
+
+
+FittedColumn = Annotated[NumberColumn | CategoryColumn, Field(discriminator="type")]
+
+
+class Scale(Schema):
+    """(matrix − mean) / scale."""
+
+    step: Literal["scale"] = "scale"
+    mean: list[float]
+    scale: list[float]
+
+
+class Hinges(Schema):
+    """Appends max(0, matrix[:, column] − knot) for each pair."""
+
+    step: Literal["hinges"] = "hinges"
+    columns: list[int]
+    knots: list[float]
+
+
+class Powers(Schema):
+    """A new matrix. Each term is the product of the columns listed: [0, 0, 2] is x₀²·x₂."""
+
+    step: Literal["powers"] = "powers"
+    powers: list[list[int]]
+
+
+Step = Annotated[Scale | Hinges | Powers, Field(discriminator="step")]
+
+
+class Transforms(Schema):
+    format: Literal[1] = 1
+    columns: list[FittedColumn]
+    steps: list[Step] = []
+    coefficients: list[float] | list[list[float]] | None = Field(
+        default=None,
+        description="A polynomial winner's: one for each term, or with more than two labels "
+        "a row for each label.",
+    )
+    intercept: float | list[float] | None = None
+    labels: list[Label] | None = None
+    members: "list[Transforms] | None" = Field(default=None, description="A blend's members.")
+    weights: list[float] | None = None
+
+
+class CandidateTransforms(Schema):
+    """Every fitted candidate's transforms, with the equal ones stored once."""
+
+    distinct: list[Transforms]
+    positions: dict[str, int]
+
+
+class ModelInput(Schema):
+    name: str
+    type: Literal["number", "datetime", "category"]
+    categories: list[str] = []
+
+
+class ModelCard(Schema):
+    """Stored in `model.onnx` under the metadata key `modelpick`.
+
+    Each input is a vector with an entry a row: doubles with NaN for missing, or strings with "".
+    The first output is the prediction or the label. A classifier's second is the probabilities,
+    in the order of `labels`.
+    """
+
+    task: Task
+    inputs: list[ModelInput]
+    labels: list[Label] | None

@@ -1,0 +1,136 @@
+"""What the service, the ledger and the engine hand each other about a job. Clients never see it.
+
+A job runs in rounds. The engine looks at all that is done and either opens a `Round` of units,
+which any workers may run, or closes the job with an `Outcome`.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Literal
+
+from schemas.base import Schema
+from schemas.candidates import Requested, Single
+from schemas.datasets import Column
+from schemas.errors import Problem
+from schemas.results import Candidate, Finding, Result
+from schemas.spec import Spec
+
+# Stored beside the artifacts, for the service to render downloads from.
+ROWS_FILE = "rows.parquet"  # row, part, fold, actual, predicted: a line for each row of the table
+CANDIDATE_TRANSFORMS_FILE = "candidate_transforms.json"  # a CandidateTransforms
+
+
+class Plan(Schema):
+    """A checked job. Its spec has `task`, `metric`, `features`, `stratify` and `time_limit` set."""
+
+    spec: Spec
+    columns: list[Column]
+    candidates: list[Requested]
+    findings: list[Finding] = []
+
+
+class Unit(Schema):
+    """Work for one worker. Only the engine reads more than `key`, `kind` and `candidates`."""
+
+    key: str
+    kind: Literal["fit", "export", "diagnose"]
+    candidates: dict[str, Single] = {}
+    folds: list[int] = []
+    # The units whose blobs this one reads.
+    sources: list[str] = []
+    # Seconds before the deadline at which it must stop, to leave time for what follows.
+    margin: float = 0.0
+    # A trial on this many training rows only. Its errors never compete with full ones.
+    sample: int | None = None
+    # The result so far, for a diagnosis.
+    result: Result | None = None
+
+
+class FoldScore(Schema):
+    """One candidate on one fold. An error is null where the metric is undefined there."""
+
+    candidate: str
+    fold: int
+    train_error: float | None = None
+    cv_error: float | None = None
+    parameters: int = 0
+    seconds: float = 0.0
+    failure: str | None = None
+
+
+@dataclass(frozen=True)
+class Output:
+    """What running a unit gave."""
+
+    scores: Sequence[FoldScore] = ()
+    blob: bytes | None = None
+    # Seconds to keep for a refit. The ledger holds the job's largest, and gives it to later units.
+    reserve: float = 0.0
+    # The round's time is up, so its units that are still waiting are dropped.
+    out_of_time: bool = False
+
+
+@dataclass(frozen=True)
+class Done:
+    """A unit of an earlier round. One that was dropped has no scores, no blob and no failure."""
+
+    unit: Unit
+    round: int
+    scores: Sequence[FoldScore] = ()
+    has_blob: bool = False
+    # Why the ledger gave up on it, such as a worker that died on every attempt.
+    failure: str | None = None
+
+
+@dataclass(frozen=True)
+class Round:
+    """More work, at least one unit, to be claimed in this order."""
+
+    # What clients see meanwhile. It lists every candidate so far.
+    result: Result
+    units: Sequence[Unit]
+    # How many folds make a pending candidate fitted.
+    folds: int
+
+
+@dataclass(frozen=True)
+class Look:
+    """How a job used the table's rows. The masks are bits packed by `numpy.packbits`."""
+
+    # Names the model that was scored on the test rows, if one was.
+    model: str | None
+    tested: bytes
+    chosen_on: bytes
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The end of a job: a result with a winner and its files, or else an error."""
+
+    result: Result
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    look: Look | None = None
+    error: Problem | None = None
+
+
+def with_scores(candidate: Candidate, scores: Sequence[FoldScore], folds: int) -> Candidate:
+    """A pending candidate, brought up to date with its scores so far."""
+    seconds = sum(score.seconds for score in scores)
+    if failure := next((score.failure for score in scores if score.failure), None):
+        return candidate.model_copy(
+            update={"state": "failed", "reason": failure, "seconds": seconds}
+        )
+    if len(scores) < folds:
+        return candidate
+    train = [score.train_error for score in scores if score.train_error is not None]
+    cv = [score.cv_error for score in scores if score.cv_error is not None]
+    return candidate.model_copy(
+        update={
+            "state": "fitted",
+            "train_error": fmean(train) if train else None,
+            "cv_error": fmean(cv) if len(cv) == folds else None,
+            "parameters": max(score.parameters for score in scores),
+            "seconds": seconds,
+        }
+    )

@@ -1,0 +1,1 @@
+"""All state: the ledger, the blobs and the queue."""
