@@ -1,0 +1,1 @@
+"""Pure functions from a table and a spec to results. `job.Job` is the way in."""

@@ -1,0 +1,12 @@
+"""The families, each imported on first use so that a job waits only for the libraries it needs."""
+
+from importlib import import_module
+from typing import Any, cast
+
+from worker.engine.families.base import Family
+
+NAMES = ("polynomial", "boosting", "forest", "network")
+
+
+def family(name: str) -> Family[Any]:
+    return cast("Family[Any]", import_module(f"{__name__}.{name}"))

@@ -1,0 +1,93 @@
+"""What a family of models provides. A family is a module with these functions."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol, TypeVar
+
+import numpy as np
+
+from schemas.transforms import Transforms
+from worker.engine.arrays import Array, Arrays, Floats, Ints
+from worker.engine.study import Fold, Study
+from worker.engine.table import Table
+
+if TYPE_CHECKING:
+    from worker.engine.graph import Graph
+
+# Raises when the work must stop. It is cheap: call it at least every 0.1 s.
+Pulse = Callable[[], None]
+Spec = TypeVar("Spec", contravariant=True)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Positions of the specs and folds that one unit fits, because they share work."""
+
+    specs: Sequence[int]
+    folds: Sequence[int]
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The spec at `index`, fitted on a fold's training rows."""
+
+    index: int
+    fold: Fold
+    cv_predictions: Floats
+    train_error: float | None
+    parameters: int
+    # Only on `study.final`, and only where storing the model costs less than fitting it again.
+    saved: Arrays | None = None
+
+
+@dataclass(frozen=True)
+class Failure:
+    index: int
+    fold: Fold
+    reason: str
+
+
+class Model(Protocol):
+    def predict(self, table: Table, rows: Ints) -> Floats:
+        """A vector, or a row of probabilities over all the study's classes for each row."""
+
+    def transforms(self) -> Transforms: ...
+
+    def export(self, graph: "Graph") -> str:
+        """Add the nodes that give what `predict` gives, in float64, and name their output."""
+
+    def files(self) -> Mapping[str, bytes]:
+        """Artifacts of the family's own."""
+
+
+class Family(Protocol[Spec]):
+    """The study holds just the specs' features, and every fold trains on two classes or more."""
+
+    def seconds(self, spec: Spec, study: Study, rows: int) -> float:
+        """A rough cost of one fit on this many rows, from the shapes alone."""
+
+    def batches(self, specs: Sequence[Spec], study: Study) -> list[Batch]:
+        """Cover every spec on each of `study.folds` once, whatever the number of workers."""
+
+    def score(
+        self, specs: Sequence[Spec], folds: Sequence[Fold], study: Study, pulse: Pulse
+    ) -> Iterator[Fit | Failure]:
+        """Yield each spec on each fold as soon as it is ready. Any specs and folds will do."""
+
+    def fit(self, spec: Spec, study: Study, saved: Arrays | None, pulse: Pulse) -> Model:
+        """The model on `study.final`, rebuilt from `saved` if that is given."""
+
+    def transforms(self, specs: Sequence[Spec], study: Study) -> list[Transforms]:
+        """Each spec's transforms on `study.final`. Equal ones are the same object."""
+
+    def warm_up(self) -> None:
+        """Do the imports and set-up that a first job would otherwise wait for."""
+
+
+def over_all_classes(probabilities: Array, present: Ints, classes: int) -> Floats:
+    """Widen probabilities over the `present` classes. The others get zero."""
+    if len(present) == classes:
+        return np.asarray(probabilities, np.float64)
+    widened = np.zeros((len(probabilities), classes))
+    widened[:, present] = probabilities
+    return widened

@@ -1,0 +1,208 @@
+"""From a plan and its table to the study that fitting code sees, and the rows kept from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from schemas.candidates import Blend
+from schemas.datasets import Column
+from schemas.labels import label_text
+from schemas.results import Finding, Rows
+from schemas.spec import Split
+from schemas.work import Plan
+from worker.engine.arrays import Ints
+from worker.engine.columns import usual_spellings
+from worker.engine.copies import find_copies
+from worker.engine.split import CV, PARTS, TEST, TRAIN, Assignment, assign
+from worker.engine.study import NO_ROWS, Fold, Study
+from worker.engine.table import Category, Table, read_table
+from worker.engine.target import Target, fit_target
+
+RARE_CLASS_ROWS = 5
+
+
+@dataclass(frozen=True)
+class Prepared:
+    study: Study
+    # Every row of the feature columns, test rows included.
+    table: Table
+    target: Target
+    assignment: Assignment
+    # The table's row for each row of the study.
+    studied: Ints
+    # Equal for rows of the table that are not independent of each other.
+    groups: Ints | None
+    # The target as the file has it, to write beside the predictions.
+    actual: Table
+    findings: Sequence[Finding]
+
+    @property
+    def rows(self) -> Rows:
+        train, cv, test, _ = np.bincount(self.assignment.part, minlength=len(PARTS)).tolist()
+        return Rows(train=train, cv=cv, test=test)
+
+    @property
+    def test(self) -> Ints:
+        return self.assignment.rows(TEST)
+
+
+def prepare(plan: Plan, parquet: bytes) -> Prepared:
+    spec, split = plan.spec, plan.spec.split
+    assert spec.task and spec.metric and spec.features
+    features = _every_feature(plan)
+    # Copies are judged on the whole table, so that the features cannot move the test rows.
+    compared = [c.name for c in plan.columns if not c.identifier and c.name != split.column]
+    needed = {spec.target, split.column, *features, *compared}
+    table = read_table(parquet, [column for column in plan.columns if column.name in needed])
+
+    usable = np.flatnonzero(~table.blanks(spec.target))
+    copies = _first_copies(table, compared, usable)
+    strata = None
+    if split.stratify and split.method != "time":
+        strata = _strata(table, spec.target, spec.task == "classification")
+    assignment = assign(table, split, usable, strata, copies)
+    groups = copies if assignment.groups is None else assignment.groups
+
+    train = assignment.rows(TRAIN)
+    target = fit_target(table, column_named(plan, spec.target), spec.task, train)
+    idle = {name: code for name in features if (code := _idle(table, name, train))}
+    studied = assignment.rows(TRAIN, CV)
+    if split.method == "time" and groups is not None:
+        studied = studied[np.argsort(groups[studied], kind="stable")]
+    folds, final = _folds(assignment, studied, split)
+    varying = table.select(name for name in features if name not in idle)
+    study = Study(
+        table=varying.take(studied),
+        y=target.y[studied],
+        classes=target.classes,
+        metric=spec.metric,
+        seed=split.seed,
+        features=[name for name in spec.features if name not in idle],
+        folds=folds,
+        final=final,
+        groups=_study_groups(groups, studied, split),
+        ordered=split.method == "time",
+    )
+    findings = [
+        *plan.findings,
+        *_column_findings(idle),
+        *_row_findings(plan, assignment, usable, copies),
+        *_class_findings(target, train, spec.target),
+    ]
+    actual = table.select([spec.target])
+    return Prepared(study, varying, target, assignment, studied, groups, actual, findings)
+
+
+def column_named(plan: Plan, name: str) -> Column:
+    return next(column for column in plan.columns if column.name == name)
+
+
+def _every_feature(plan: Plan) -> list[str]:
+    specs = [*plan.candidates]
+    specs += [part for spec in specs if isinstance(spec, Blend) for part in spec.members]
+    own = (name for spec in specs for name in spec.features or ())
+    return list(dict.fromkeys([*(plan.spec.features or ()), *own]))
+
+
+def _first_copies(table: Table, names: Sequence[str], usable: Ints) -> Ints | None:
+    if (found := find_copies(table, names, usable)) is None:
+        return None
+    first = np.arange(table.rows)
+    first[usable] = usable[found]
+    return first
+
+
+def _strata(table: Table, target: str, classes: bool) -> Ints:
+    """The classes, or for a regression target its deciles."""
+    keys = table.keys(target)
+    if classes:
+        return np.unique(keys, return_inverse=True)[1]
+    return np.searchsorted(np.nanquantile(keys, np.arange(1, 10) / 10), keys)
+
+
+def _study_groups(groups: Ints | None, studied: Ints, split: Split) -> Ints | None:
+    # A `column` split only reports copies: whether there are any depends on the test rows too.
+    return None if groups is None or split.method == "column" else groups[studied]
+
+
+def _folds(assignment: Assignment, studied: Ints, split: Split) -> tuple[list[Fold], Fold]:
+    where = np.flatnonzero
+    if not split.folds:
+        part = assignment.part[studied]
+        only = Fold(0, where(part == TRAIN), where(part == CV))
+        return [only], only
+    fold = assignment.fold[studied]
+    folds = [
+        Fold(index, where(fold <= index), where(fold == index + 1))
+        if split.method == "time"
+        else Fold(index, where(fold != index), where(fold == index))
+        for index in range(split.folds)
+    ]
+    return folds, Fold(split.folds, np.arange(len(studied)), NO_ROWS)
+
+
+def _idle(table: Table, name: str, train: Ints) -> str | None:
+    """The finding's code, if this column says nothing in the training rows."""
+    column = table.columns[name]
+    if isinstance(column, Category):
+        values = list(usual_spellings(column, train))
+        return None if len(values) > 1 else "constant_column" if values[0] else "empty_column"
+    # A glance at the first rows clears nearly every column.
+    for rows in (train[:16], train):
+        cells = column[rows]
+        blank = np.isnan(cells)
+        if not blank.all() and (cells != cells[0]).any():
+            return None
+    return "empty_column" if blank.all() else "constant_column"
+
+
+def _column_findings(idle: dict[str, str]) -> list[Finding]:
+    facts = {"constant_column": "one value in every", "empty_column": "no value in any"}
+    return [
+        Finding(
+            code=code,
+            message=f"{name!r} has {facts[code]} training row, so it was left out.",
+            columns=[name],
+        )
+        for name, code in idle.items()
+    ]
+
+
+def _row_findings(
+    plan: Plan, assignment: Assignment, usable: Ints, copies: Ints | None
+) -> list[Finding]:
+    spec, findings = plan.spec, []
+    if missing := len(assignment.part) - len(usable):
+        message = f"{missing:,} rows have no {spec.target!r}, so they are unused."
+        findings.append(Finding(code="missing_target", message=message, columns=[spec.target]))
+    if unplaced := len(usable) - len(assignment.rows(TRAIN, CV, TEST)):
+        column = str(spec.split.column)
+        message = f"{column!r} places {unplaced:,} rows in no part, so they are unused."
+        findings.append(Finding(code="missing_split_value", message=message, columns=[column]))
+    if copies is None:
+        return findings
+    fact = f"{np.count_nonzero(copies != np.arange(len(copies))):,} rows repeat an earlier row."
+    if spec.split.method == "random":
+        message = f"{fact} Each stays in its first row's part, so no copy flatters an error."
+        findings.append(Finding(code="copies_grouped", message=message))
+    elif apart := np.count_nonzero(assignment.part != assignment.part[copies]):
+        message = f"{fact} This split puts {apart:,} in another part, which can flatter errors."
+        findings.append(Finding(code="copies_found", message=message))
+    return findings
+
+
+def _class_findings(target: Target, train: Ints, name: str) -> list[Finding]:
+    if target.labels is None:
+        return []
+    counts = np.bincount(target.y[train]).tolist()
+    rare = [
+        f"{label_text(label)!r} ({count})"
+        for label, count in zip(target.labels, counts, strict=True)
+        if count < RARE_CLASS_ROWS
+    ]
+    if not rare:
+        return []
+    listed = ", ".join(rare[:10]) + (f" and {len(rare) - 10} more" if len(rare) > 10 else "")
+    message = f"Too few training rows to learn or to judge these classes well: {listed}."
+    return [Finding(code="rare_class", message=message, columns=[name])]

@@ -1,0 +1,116 @@
+"""Fitting candidates on folds and scoring them. A failed fit is a value, not an exception."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from schemas.candidates import Single
+from schemas.work import FoldScore
+from worker.engine import metrics
+from worker.engine.arrays import Arrays, Floats
+from worker.engine.families import family
+from worker.engine.families.base import Failure, Fit, Pulse
+from worker.engine.study import Fold, Study
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Scored:
+    score: FoldScore
+    # The cv losses, summed by the study's blocks. Zeros where there is no cv error.
+    losses: Floats
+    cv_predictions: Floats | None = None
+    saved: Arrays | None = None
+
+
+def sharing_work(candidates: Mapping[str, Single]) -> list[dict[str, Single]]:
+    """The candidates, grouped by family and features."""
+    groups: dict[tuple[str, ...], dict[str, Single]] = {}
+    for name, spec in candidates.items():
+        groups.setdefault((spec.family, *(spec.features or ())), {})[name] = spec
+    return list(groups.values())
+
+
+def score(
+    candidates: Mapping[str, Single], folds: Sequence[Fold], study: Study, pulse: Pulse
+) -> Iterator[Scored]:
+    """Each named candidate on each fold, as it becomes ready."""
+    for group in sharing_work(candidates):
+        names, specs = list(group), list(group.values())
+        for fit in _fits(specs, folds, study.using(specs[0]), pulse):
+            yield scored(names[fit.index], fit, study)
+
+
+def constant_fit(index: int, fold: Fold, study: Study) -> Fit:
+    on_train = study.constant_prediction(fold.train, len(fold.train))
+    on_cv = study.constant_prediction(fold.train, len(fold.cv))
+    return Fit(index, fold, on_cv, study.error(fold.train, on_train), max(1, study.classes - 1))
+
+
+def scored(name: str, fit: Fit | Failure, study: Study) -> Scored:
+    losses = np.zeros(len(study.block_rows))
+    if isinstance(fit, Failure):
+        return Scored(FoldScore(candidate=name, fold=fit.fold.index, failure=fit.reason), losses)
+    cv_error = None
+    with np.errstate(all="ignore"):
+        each = metrics.losses(study.metric, study.y[fit.fold.cv], fit.cv_predictions)
+        if each is not None:
+            losses = study.block_losses(fit.fold.cv, each)
+            cv_error = metrics.from_mean_loss(study.metric, each.mean())
+        # An error that overflows when squared has no standard error either.
+        checks = [fit.cv_predictions.sum(), fit.train_error or 0.0, losses @ losses]
+    if not np.isfinite(checks).all():
+        reason = "The fit diverged: its predictions or errors are not finite."
+        return scored(name, Failure(fit.index, fit.fold, reason), study)
+    score = FoldScore(
+        candidate=name,
+        fold=fit.fold.index,
+        train_error=fit.train_error,
+        cv_error=cv_error,
+        parameters=fit.parameters,
+    )
+    return Scored(score, losses, fit.cv_predictions, fit.saved)
+
+
+def _fits(
+    specs: Sequence[Single], folds: Sequence[Fold], study: Study, pulse: Pulse
+) -> Iterator[Fit | Failure]:
+    waiting = {(index, fold) for index in range(len(specs)) for fold in folds}
+    one_class = [fold for fold in folds if study.classes and not np.ptp(study.y[fold.train])]
+    if not study.features:
+        reason = "None of its features varies in the training rows."
+        yield from (Failure(index, fold, reason) for fold in folds for index in range(len(specs)))
+        return
+    try:
+        for fit in _family_fits(specs, folds, one_class, study, pulse):
+            waiting.discard((fit.index, fit.fold))
+            yield fit
+    except Exception as error:  # Whatever `pulse` raises is no Exception, and passes through.
+        log.warning("A %s fit failed", specs[0].family, exc_info=True)
+        for index, fold in sorted(waiting, key=lambda pair: (pair[0], pair[1].index)):
+            yield Failure(index, fold, explain(error))
+
+
+def _family_fits(
+    specs: Sequence[Single],
+    folds: Sequence[Fold],
+    one_class: Sequence[Fold],
+    study: Study,
+    pulse: Pulse,
+) -> Iterator[Fit | Failure]:
+    for fold in one_class:
+        yield from (constant_fit(index, fold, study) for index in range(len(specs)))
+    if usual := [fold for fold in folds if fold not in one_class]:
+        yield from family(specs[0].family).score(specs, usual, study, pulse)
+
+
+def explain(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "The fit ran out of memory."
+    if isinstance(error, FloatingPointError | OverflowError):
+        return "The fit overflowed: some values are too large. Rescale the largest columns."
+    first_line = str(error).partition("\n")[0]
+    return f"The fit failed with {type(error).__name__}: {first_line[:300]}"
