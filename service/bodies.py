@@ -1,0 +1,104 @@
+"""Reading JSON from a request within the limits, and writing it to a response."""
+
+from typing import Any
+
+import orjson
+from fastapi import Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel
+
+from schemas.errors import ProblemError
+from schemas.limits import Limits
+
+JSON = "application/json"
+MULTIPART = "multipart/form-data"
+
+# Below this a thread costs more than the parse that it would keep off the event loop.
+SMALL_BODY_BYTES = 64 * 1024
+
+_AS_SQUARE = bytes.maketrans(b"{}", b"[]")
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+
+
+def media_type(request: Request) -> str:
+    return request.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+
+def is_multipart(request: Request) -> bool:
+    """Whether the body is a form rather than JSON. Any third kind is refused."""
+    if (kind := media_type(request)) not in (JSON, MULTIPART):
+        raise ProblemError(
+            "unsupported_media_type",
+            f"The Content-Type is {kind or 'missing'}. Send {JSON}, or {MULTIPART} with a `file`.",
+            status=415,
+        )
+    return kind == MULTIPART
+
+
+async def read_body(request: Request, limits: Limits) -> bytes:
+    """The bytes of a JSON body, refused as soon as they are known to be too many."""
+    _check_size(int(request.headers.get("content-length", 0)), limits, "The body")
+    chunks, size = [], 0
+    async for chunk in request.stream():
+        chunks.append(chunk)
+        _check_size(size := size + len(chunk), limits, "The body")
+    return b"".join(chunks)
+
+
+async def read_json(request: Request, limits: Limits) -> Any:
+    raw = await read_body(request, limits)
+    if len(raw) < SMALL_BODY_BYTES:
+        return parse_json(raw, limits)
+    return await run_in_threadpool(parse_json, raw, limits)
+
+
+def parse_json(raw: bytes, limits: Limits, what: str = "The body") -> Any:
+    """Strict JSON: no NaN, no Infinity, no number beyond a double, and only whole UTF-8."""
+    _check_size(len(raw), limits, what)
+    if _nests_deeper(raw, limits.max_json_depth):
+        raise limits.refusal("max_json_depth", f"{what} is nested too deeply", "Flatten it")
+    try:
+        return orjson.loads(raw)
+    except orjson.JSONDecodeError as error:
+        raise ProblemError(
+            "malformed_json",
+            f"{what} is not valid JSON: {error.msg} at line {error.lineno}, column {error.colno}. "
+            "Send UTF-8 JSON, with null in place of NaN or Infinity.",
+            status=400,
+        ) from None
+
+
+def _check_size(size: int, limits: Limits, what: str) -> None:
+    if size > limits.max_json_bytes:
+        fact, remedy = f"{what} holds too many bytes of JSON", "Send a large table as a `file`"
+        raise limits.refusal("max_json_bytes", fact, remedy, status=413)
+
+
+def _nests_deeper(raw: bytes, depth: int) -> bool:
+    """Works on the bytes, which is many times faster than walking a parsed table."""
+    unescaped = raw.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in raw else raw
+    marks = unescaped.translate(_AS_SQUARE, _NOT_STRUCTURE).replace(b'""', b"")
+    brackets = b"".join(marks.split(b'"')[::2])
+    for _ in range(depth):
+        # Each pass takes off the innermost level.
+        brackets = brackets.replace(b"[]", b"")
+    return b"[]" in brackets
+
+
+def json_response(content: Any, status: int = 200, media: str = JSON) -> Response:
+    """A model, or plain values and NumPy arrays, written without being validated again."""
+    if isinstance(content, BaseModel):
+        return Response(content.model_dump_json(), status, media_type=media)
+    return Response(orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY), status, None, media)
+
+
+def request_body(
+    json: type[BaseModel] | None = None, form: type[BaseModel] | None = None
+) -> dict[str, Any]:
+    """The `openapi_extra` of a route that reads its own body. List the models in `openapi.py`."""
+    content = {
+        media: {"schema": {"$ref": f"#/components/schemas/{model.__name__}"}}
+        for media, model in ((JSON, json), (MULTIPART, form))
+        if model
+    }
+    return {"requestBody": {"required": True, "content": content}}
