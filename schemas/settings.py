@@ -1,0 +1,90 @@
+"""What an operator can set. Each field is read from the variable `MODELPICK_<NAME>`."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator, model_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from schemas.limits import Limits
+
+FamilyName = Literal["polynomial", "boosting", "forest", "network"]
+
+_SCHEMES = {
+    "database_url": ("sqlite:///", "postgresql://", "postgres://", "postgresql+psycopg://"),
+    "broker_url": ("redis://", "rediss://"),
+    "storage_url": ("s3://", "file:///", "/"),
+}
+
+
+class Settings(Limits, BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="MODELPICK_", env_ignore_empty=True, hide_input_in_errors=True, frozen=True
+    )
+
+    # Holds whichever of the ledger, the queue and the blobs has no URL.
+    data_dir: Path = Path("modelpick-data")
+    database_url: SecretStr | None = None
+    broker_url: SecretStr | None = None
+    storage_url: str | None = None
+    s3_endpoint: str | None = None
+    s3_region: str = "us-east-1"
+    s3_access_key: SecretStr | None = None
+    s3_secret_key: SecretStr | None = None
+
+    # The secret of each name.
+    api_keys: Annotated[dict[str, SecretStr], NoDecode] = {}
+
+    webhook_allow_private: bool = False
+    webhook_attempts: PositiveInt = 10
+    webhook_backoff_seconds: PositiveFloat = 5.0
+
+    warm_up: Annotated[tuple[FamilyName, ...], NoDecode] = (
+        "polynomial",
+        "boosting",
+        "forest",
+        "network",
+    )
+    lease_seconds: float = Field(default=10.0, ge=1)
+    max_attempts: PositiveInt = 5
+    retention_days: PositiveFloat | None = None
+    log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"] = "INFO"
+
+    @field_validator("data_dir")
+    @classmethod
+    def _make_absolute(cls, folder: Path) -> Path:
+        return folder.expanduser().absolute()
+
+    @field_validator("log_level", mode="before")
+    @classmethod
+    def _capitalise(cls, level: str) -> str:
+        return level.upper()
+
+    @field_validator("warm_up", mode="before")
+    @classmethod
+    def _split_names(cls, names: object) -> object:
+        return [name.strip() for name in names.split(",")] if isinstance(names, str) else names
+
+    @field_validator("api_keys", mode="before")
+    @classmethod
+    def _split_keys(cls, keys: object) -> object:
+        if not isinstance(keys, str):
+            return keys
+        pairs = [[part.strip() for part in key.split(":", 1)] for key in keys.split(",")]
+        if not all(len(pair) == 2 and all(pair) for pair in pairs):
+            raise ValueError("write the keys as name:secret,name:secret")
+        if any(len(set(parts)) < len(pairs) for parts in zip(*pairs, strict=True)):
+            raise ValueError("give each key a name and a secret of its own")
+        return dict(pairs)
+
+    @model_validator(mode="after")
+    def _check_urls(self) -> Self:
+        for name, schemes in _SCHEMES.items():
+            url = getattr(self, name)
+            text = url.get_secret_value() if isinstance(url, SecretStr) else url
+            if text is not None and not text.startswith(schemes):
+                raise ValueError(f"MODELPICK_{name.upper()} must start with {' or '.join(schemes)}")
+        on_s3 = (self.storage_url or "").startswith("s3://")
+        if on_s3 and not (self.s3_access_key and self.s3_secret_key):
+            raise ValueError("S3 needs MODELPICK_S3_ACCESS_KEY and MODELPICK_S3_SECRET_KEY")
+        return self
