@@ -112,6 +112,12 @@ class Auto(BaseCandidate):
 
     family: Literal["auto"] = "auto"
 
+    @staticmethod
+    def folds(rows: int, time_limit: float) -> int | None:
+        """Fewer folds leave more time for each fit. None means one cv set, and so no refit."""
+        pace = rows / time_limit
+        return 5 if pace <= 400 else 3 if pace <= 10_000 else None
+
 
 CandidateSpec = Annotated[
     Polynomial | Network | Boosting | Forest | Blend, Field(discriminator="family")

@@ -41,10 +41,10 @@ class Unit(Schema):
     sources: list[str] = []
     # Seconds before the deadline at which it must stop, to leave time for what follows.
     margin: float = 0.0
-    # A trial on this many training rows only. Its errors never compete with full ones.
-    sample: int | None = None
-    # The result so far, for a diagnosis.
+    # For a diagnosis: the result so far, the winner's block losses, and the seconds to spend.
     result: Result | None = None
+    losses: list[float] = []
+    budget: float = 0.0
 
 
 class FoldScore(Schema):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from schemas.candidates import Blend
+from schemas.candidates import Auto, Blend
 from schemas.datasets import Column
 from schemas.labels import label_text
 from schemas.results import Finding, Rows
@@ -83,6 +83,7 @@ def prepare(plan: Plan, parquet: bytes) -> Prepared:
         final=final,
         groups=_study_groups(groups, studied, split),
         ordered=split.method == "time",
+        blending=any(isinstance(each, Auto | Blend) for each in plan.candidates),
     )
     findings = [
         *plan.findings,

@@ -23,6 +23,7 @@ class Scored:
     # The cv losses, summed by the study's blocks. Zeros where there is no cv error.
     losses: Floats
     cv_predictions: Floats | None = None
+    train_predictions: Floats | None = None
     saved: Arrays | None = None
 
 
@@ -47,7 +48,8 @@ def score(
 def constant_fit(index: int, fold: Fold, study: Study) -> Fit:
     on_train = study.constant_prediction(fold.train, len(fold.train))
     on_cv = study.constant_prediction(fold.train, len(fold.cv))
-    return Fit(index, fold, on_cv, study.error(fold.train, on_train), max(1, study.classes - 1))
+    error, parameters = study.error(fold.train, on_train), max(1, study.classes - 1)
+    return Fit(index, fold, on_cv, error, parameters, None, on_train[:: fold.sample_step])
 
 
 def scored(name: str, fit: Fit | Failure, study: Study) -> Scored:
@@ -72,7 +74,7 @@ def scored(name: str, fit: Fit | Failure, study: Study) -> Scored:
         cv_error=cv_error,
         parameters=fit.parameters,
     )
-    return Scored(score, losses, fit.cv_predictions, fit.saved)
+    return Scored(score, losses, fit.cv_predictions, fit.train_predictions, fit.saved)
 
 
 def _fits(

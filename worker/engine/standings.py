@@ -33,7 +33,8 @@ def standing(
 ) -> Standing:
     """Join a candidate's folds. It stays pending if some are missing."""
     fits = sorted(fits, key=lambda fit: fit.score.fold)
-    candidate = with_scores(candidate, [fit.score for fit in fits], len(folds))
+    if candidate.state == "pending":
+        candidate = with_scores(candidate, [fit.score for fit in fits], len(folds))
     losses = sum((fit.losses for fit in fits), np.zeros(len(study.block_rows)))
     kept = [fit.cv_predictions for fit in fits if fit.cv_predictions is not None]
     if candidate.state != "fitted" or len(kept) < len(folds):

@@ -14,6 +14,7 @@ from worker.engine.arrays import Array, Floats, Ints
 from worker.engine.table import Table
 
 MAX_BLOCKS = 200
+TRAIN_SAMPLE_ROWS = 4_000
 NO_ROWS: Ints = np.empty(0, np.intp)
 
 
@@ -24,6 +25,14 @@ class Fold:
     index: int
     train: Ints
     cv: Ints
+
+    @property
+    def sample_step(self) -> int:
+        return -(-len(self.train) // TRAIN_SAMPLE_ROWS)
+
+    @property
+    def train_sample(self) -> Ints:
+        return self.train[:: self.sample_step]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +54,8 @@ class Study:
     groups: Ints | None = None
     # The rows are in time order.
     ordered: bool = False
+    # The job has a blend or `auto`, so fits keep their predictions.
+    blending: bool = False
 
     def using(self, spec: BaseCandidate) -> "Study":
         """With only the columns that this candidate uses."""
@@ -71,7 +82,9 @@ class Study:
 
         For one seed, a smaller share is part of a larger. With only one group, none is set aside.
         """
-        _, units = np.unique(rows if self.groups is None else self.groups[rows], return_inverse=True)
+        _, units = np.unique(
+            rows if self.groups is None else self.groups[rows], return_inverse=True
+        )
         count = int(units.max()) + 1
         if not self.ordered:
             units = np.random.default_rng(seed).permutation(count)[units]

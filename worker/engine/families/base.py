@@ -38,6 +38,8 @@ class Fit:
     parameters: int
     # Only on `study.final`, and only where storing the model costs less than fitting it again.
     saved: Arrays | None = None
+    # For `fold.train_sample`. Needed only when `study.blending`, for a blend's train error.
+    train_predictions: Floats | None = None
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,72 @@
+"""Whole jobs run in this process, with no service, for tests of the engine."""
+
+import io
+import time
+
+import numpy as np
+import pandas as pd
+
+from schemas.candidates import Auto
+from schemas.datasets import Column
+from schemas.spec import TASK_METRICS, Spec
+from schemas.work import ROWS_FILE, Done, Outcome, Plan
+from worker.engine.context import Context
+from worker.engine.job import Job
+
+
+def plan_for(frame, **spec):
+    """Strings are categories, and a target of strings or integers means classification."""
+    columns, typed = [], {}
+    for name, cells in frame.items():
+        if cells.dtype.kind == "M":
+            kind, typed[name] = "datetime", (cells - pd.Timestamp(0)).dt.total_seconds()
+        elif cells.dtype.kind in "if":
+            kind, typed[name] = "number", cells.astype(float)
+        else:
+            kind, typed[name] = "category", cells.astype("str")
+        missing = int(cells.isna().sum())
+        columns.append(Column(name=name, type=kind, missing=missing, distinct=cells.nunique()))
+    regression = frame[spec["target"]].dtype.kind == "f"
+    task = spec.get("task", "regression" if regression else "classification")
+    split = {"stratify": task == "classification"} | spec.get("split", {})
+    unused = [spec["target"], split.get("column"), *spec.get("exclude", [])]
+    defaults = {
+        "task": task,
+        "metric": TASK_METRICS[task][0],
+        "features": [name for name in frame if name not in unused],
+        "time_limit": 3600 if "candidates" in spec else 30,
+    }
+    resolved = defaults | spec
+    if "candidates" not in spec and not {"folds", "cv"} & set(split):
+        split["folds"] = Auto.folds(len(frame), resolved["time_limit"])
+    resolved = Spec.model_validate(resolved | {"split": split})
+    candidates = [each for grid in resolved.candidates for each in grid.expand()]
+    plan = Plan(spec=resolved, columns=columns, candidates=candidates)
+    return plan, pd.DataFrame(typed).to_parquet(index=False)
+
+
+def run_inline(columns, **spec):
+    """The job's Outcome, from a DataFrame or a dict of columns."""
+    plan, parquet = plan_for(pd.DataFrame(columns), **spec)
+    job, blobs, done, result, reserve = Job(plan, parquet), {}, [], None, 0.0
+    deadline = time.time() + plan.spec.time_limit
+
+    def context():
+        return Context(blobs.__getitem__, lambda: None, deadline, reserve)
+
+    for number in range(1000):
+        step = job.advance(result, done, context())
+        if isinstance(step, Outcome):
+            return step
+        result = step.result
+        for unit in step.units:
+            output = job.run(unit, context())
+            blobs[unit.key], reserve = output.blob, max(reserve, output.reserve)
+            done.append(Done(unit, number, output.scores, output.blob is not None))
+    raise AssertionError("the job never ends")
+
+
+def rows_of(outcome):
+    """row, part, fold, actual and predicted, for each row of the table."""
+    rows = pd.read_parquet(io.BytesIO(outcome.files[ROWS_FILE]))
+    return rows.assign(part=np.asarray(rows["part"], str))

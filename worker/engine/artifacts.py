@@ -1,0 +1,126 @@
+"""The files that a finished job stores."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from schemas.candidates import Blend
+from schemas.datasets import Column
+from schemas.labels import label_text
+from schemas.results import Selected
+from schemas.transforms import (
+    CandidateTransforms,
+    CategoryColumn,
+    ModelCard,
+    ModelInput,
+    Transforms,
+)
+from worker.engine import metrics
+from worker.engine.arrays import Array, Floats, Ints
+from worker.engine.exporting import Exported
+from worker.engine.families import family
+from worker.engine.graph import assemble
+from worker.engine.leaderboard import Leaderboard
+from worker.engine.preparation import Prepared
+from worker.engine.scoring import sharing_work
+from worker.engine.split import NO_FOLD, PARTS
+from worker.engine.table import Category
+from worker.engine.target import Target, as_written
+
+
+def winner_transforms(
+    selected: Selected, members: Mapping[str, Exported], weights: Sequence[float], target: Target
+) -> Transforms:
+    own = [member.transforms for member in members.values()]
+    whole = own[0]
+    if isinstance(selected.spec, Blend):
+        whole = Transforms(columns=[], members=own, weights=list(weights))
+    return whole.model_copy(update={"labels": target.labels})
+
+
+def onnx_model(members: Mapping[str, Exported], weights: Sequence[float], target: Target) -> bytes:
+    inputs: dict[str, ModelInput] = {}
+    for column in (each for member in members.values() for each in member.transforms.columns):
+        known = column.categories if isinstance(column, CategoryColumn) else []
+        if column.name not in inputs or len(known) > len(inputs[column.name].categories):
+            inputs[column.name] = ModelInput(name=column.name, type=column.type, categories=known)
+    card = ModelCard(
+        task="classification" if target.classes else "regression",
+        inputs=list(inputs.values()),
+        labels=target.labels,
+    )
+    return assemble({name: member.nodes for name, member in members.items()}, weights, card)
+
+
+def candidate_transforms(board: Leaderboard, winner: str) -> CandidateTransforms:
+    """The transforms of every fitted candidate but the winner, which has its own file."""
+    others = [each.candidate for each in board.fitted if each.candidate.id != winner]
+    own: dict[str, Transforms] = {}
+    for group in sharing_work(dict(member for each in others for member in board.members(each))):
+        specs = list(group.values())
+        made = family(specs[0].family).transforms(specs, board.study.using(specs[0]))
+        own.update(zip(group, made, strict=True))
+    for each in others:
+        if isinstance(each.spec, Blend):
+            members = [own[name] for name, _ in board.members(each)]
+            own[each.id] = Transforms(columns=[], members=members, weights=each.weights)
+    distinct = {id(own[each.id]): own[each.id] for each in others}
+    position = {identity: index for index, identity in enumerate(distinct)}
+    return CandidateTransforms(
+        distinct=list(distinct.values()),
+        positions={each.id: position[id(own[each.id])] for each in others},
+    )
+
+
+def rows_file(prepared: Prepared, column: Column, rows: Ints, predictions: Floats) -> bytes:
+    """Each row's part and fold, and for `rows` the actual and predicted values."""
+    assignment, target = prepared.assignment, prepared.target
+    count = len(assignment.part)
+    shown = np.zeros(count, bool)
+    shown[rows] = True
+    if target.labels is None:
+        values = np.zeros(count)
+        values[rows] = predictions
+        actual, predicted = _column(target.y, shown), _column(values, shown)
+    else:
+        texts = list(map(label_text, target.labels))
+        codes = np.zeros(count, np.int32)
+        codes[rows] = metrics.predicted_classes(predictions)
+        predicted = _words(codes, texts, shown)
+        # A class that training never saw is written as the file has it.
+        unseen = shown & (target.y < 0)
+        cells = prepared.actual.columns[column.name]
+        keys, positions = np.unique(prepared.actual.keys(column.name)[unseen], return_inverse=True)
+        written = [cells.values[k] if isinstance(cells, Category) else k for k in keys.tolist()]
+        codes = target.y.astype(np.int32)
+        codes[unseen] = len(texts) + positions
+        actual = _words(codes, texts + [label_text(as_written(v, column)) for v in written], shown)
+    everywhere = np.ones(count, bool)
+    columns = {
+        "row": _column(np.arange(count), everywhere),
+        "part": _words(assignment.part, PARTS, everywhere),
+        "fold": _column(assignment.fold, assignment.fold != NO_FOLD),
+        "actual": actual,
+        "predicted": predicted,
+    }
+    sink = pa.BufferOutputStream()
+    table = pa.Table.from_arrays(list(columns.values()), list(columns))
+    pq.write_table(table, sink, compression="lz4", use_dictionary=False, write_statistics=False)
+    return bytes(sink.getvalue())
+
+
+# Arrays are built from buffers, since `pyarrow.array` imports pandas where that is installed.
+def _column(values: Array, present: Array) -> pa.Array:
+    values = np.where(present, values, 0)
+    buffers = [pa.py_buffer(np.packbits(present, bitorder="little")), pa.py_buffer(values)]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def _words(codes: Ints, words: Sequence[str], present: Array) -> pa.Array:
+    encoded = [word.encode() for word in words]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    dictionary = pa.Array.from_buffers(pa.string(), len(words), buffers)
+    return pa.DictionaryArray.from_arrays(_column(codes.astype(np.int32), present), dictionary)

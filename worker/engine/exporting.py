@@ -1,0 +1,55 @@
+"""Export units: the final fit of the winner, or of one member of a winning blend."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from schemas.transforms import Transforms
+from schemas.work import Output, Unit
+from worker.engine.arrays import Floats, Ints, pack, unpack
+from worker.engine.context import Context
+from worker.engine.families import family
+from worker.engine.fitting import read_saved
+from worker.engine.graph import Graph, member_output
+from worker.engine.preparation import Prepared
+
+
+@dataclass(frozen=True)
+class Exported:
+    predictions: Floats
+    transforms: Transforms
+    nodes: bytes
+    files: Mapping[str, bytes]
+
+
+def run_export(unit: Unit, prepared: Prepared, rows: Ints, context: Context) -> Output:
+    """Fit on the study, which has no test rows, and only then predict `rows` of the table."""
+    ((name, spec),) = unit.candidates.items()
+    saved = read_saved(context.read(unit.sources[0]), name) if unit.sources else None
+    model = family(spec.family).fit(spec, prepared.study.using(spec), saved, context.pulse)
+    graph = Graph(name)
+    graph.output(model.export(graph), member_output(name))
+    texts = {
+        "nodes": graph.serialise(),
+        "transforms": model.transforms().model_dump_json().encode(),
+        **{f"files/{file}": content for file, content in model.files().items()},
+    }
+    with np.errstate(all="ignore"):
+        predictions = model.predict(prepared.table, rows)
+    arrays = {key: np.frombuffer(text, np.uint8) for key, text in texts.items()}
+    return Output(blob=pack(arrays | {"predictions": predictions}))
+
+
+def read_export(blob: bytes) -> Exported:
+    arrays = unpack(blob)
+    return Exported(
+        predictions=arrays["predictions"],
+        transforms=Transforms.model_validate_json(arrays["transforms"].tobytes()),
+        nodes=arrays["nodes"].tobytes(),
+        files={
+            name.removeprefix("files/"): arrays[name].tobytes()
+            for name in arrays
+            if name.startswith("files/")
+        },
+    )

@@ -1,0 +1,106 @@
+"""Fit units: cutting candidates into them, running one, and reading back what it stored."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from schemas.candidates import Single
+from schemas.work import Done, Output, Unit
+from worker.engine import scoring
+from worker.engine.arrays import Array, Arrays, pack, unpack
+from worker.engine.clock import Clock, OutOfTime
+from worker.engine.context import Context
+from worker.engine.families import family
+from worker.engine.scoring import Scored
+from worker.engine.study import Study
+
+# The winner's last steps, in units of one fold's fit: a refit, then predicting every row.
+REFIT = 1.1
+PREDICT = 0.3
+
+
+def fit_units(
+    candidates: Mapping[str, Single], study: Study, folds: Sequence[int], margin: float = 0.0
+) -> list[Unit]:
+    units = []
+    for group in scoring.sharing_work(candidates):
+        names, specs = list(group), list(group.values())
+        for batch in family(specs[0].family).batches(specs, study.using(specs[0])):
+            if wanted := [fold for fold in batch.folds if fold in folds]:
+                members = {names[index]: specs[index] for index in batch.specs}
+                key = f"fit-{next(iter(members))}-{wanted[0]}"
+                units.append(
+                    Unit(key=key, kind="fit", candidates=members, folds=wanted, margin=margin)
+                )
+    return units
+
+
+def fit_seconds(spec: Single, study: Study) -> float:
+    """An estimate for one fold."""
+    return family(spec.family).seconds(spec, study.using(spec), len(study.folds[-1].train))
+
+
+def unit_seconds(unit: Unit, study: Study) -> float:
+    """An estimate. What shares a unit shares most of its work, so the dearest spec decides."""
+    specs = list(unit.candidates.values())
+    kind, narrowed = family(specs[0].family), study.using(specs[0])
+    rows = sum(len(study.folds[fold].train) for fold in unit.folds) // len(unit.folds)
+    return len(unit.folds) * max(kind.seconds(spec, narrowed, rows) for spec in specs)
+
+
+def export_share(study: Study, saved: bool) -> float:
+    """What exporting a candidate costs, as a multiple of fitting it on one fold."""
+    growth = len(study.final.train) / np.mean([len(fold.train) for fold in study.folds])
+    return float(growth) * (PREDICT + (0 if saved else REFIT))
+
+
+def run_fit(unit: Unit, study: Study, context: Context, closing: float) -> Output:
+    folds = [study.folds[index] for index in unit.folds]
+    share = export_share(study, saved=study.final in folds) / len(folds)
+    clock = Clock(context, closing, max(unit.margin, context.reserve), share)
+    keep = study.blending or (study.metric == "auc_error" and len(study.folds) > 1)
+    scores, losses, reserve, elapsed = [], [], 0.0, 0.0
+    arrays: dict[str, Array] = {}
+    with suppress(OutOfTime):
+        clock.pulse()
+        for fit in scoring.score(unit.candidates, folds, study, clock.pulse):
+            elapsed = clock.elapsed
+            if not fit.score.failure:
+                needs = elapsed * export_share(study, fit.saved is not None) / len(folds)
+                if needs > clock.left + closing:
+                    break
+                reserve = max(reserve, needs)
+            name = f"{fit.score.candidate}/{fit.score.fold}"
+            scores.append(fit.score)
+            losses.append(fit.losses)
+            if keep and fit.cv_predictions is not None:
+                arrays[f"cv/{name}"] = fit.cv_predictions
+            if keep and fit.train_predictions is not None:
+                arrays[f"train/{name}"] = fit.train_predictions
+            for part, values in (fit.saved or {}).items():
+                arrays[f"saved/{fit.score.candidate}/{part}"] = values
+    if not scores:
+        return Output(out_of_time=clock.expired)
+    arrays["losses"] = np.array(losses)
+    arrays["names"] = np.array([f"{score.candidate}/{score.fold}" for score in scores])
+    scores = [score.model_copy(update={"seconds": elapsed / len(scores)}) for score in scores]
+    return Output(scores, pack(arrays), reserve, clock.expired)
+
+
+def read_fits(done: Done, context: Context) -> list[Scored]:
+    arrays = unpack(context.read(done.unit.key))
+    losses = dict(zip(arrays["names"].tolist(), arrays["losses"], strict=True))
+    stored = set(arrays)
+    fits = []
+    for score in done.scores:
+        name = f"{score.candidate}/{score.fold}"
+        cv, train = (arrays[k] if k in stored else None for k in (f"cv/{name}", f"train/{name}"))
+        fits.append(Scored(score, losses[name], cv, train))
+    return fits
+
+
+def read_saved(blob: bytes, candidate: str) -> Arrays | None:
+    arrays, prefix = unpack(blob), f"saved/{candidate}/"
+    saved = {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
+    return saved or None

@@ -1,0 +1,123 @@
+"""One job, round by round: fit the candidates, export and diagnose the winner, then score it.
+
+Any worker can take any step, because each follows from the plan, the table and the finished units.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from schemas.candidates import Auto
+from schemas.errors import ProblemError
+from schemas.results import Baseline, Candidate, Result, Rows
+from schemas.work import Done, FoldScore, Outcome, Output, Plan, Round, Unit
+from worker.engine import ending, standings
+from worker.engine.auto import search
+from worker.engine.clock import Clock
+from worker.engine.context import Context
+from worker.engine.exporting import run_export
+from worker.engine.fitting import fit_units, read_fits, run_fit, unit_seconds
+from worker.engine.leaderboard import Leaderboard
+from worker.engine.preparation import Prepared, prepare
+from worker.engine.scoring import Scored
+from worker.engine.trust.findings import before_search
+
+
+class Job:
+    def __init__(self, plan: Plan, parquet: bytes) -> None:
+        self.plan = plan
+        self._parquet = parquet
+        self._fits: dict[str, list[Scored]] = {}
+
+    @cached_property
+    def prepared(self) -> Prepared:
+        prepared = prepare(self.plan, self._parquet)
+        self._parquet = b""
+        return prepared
+
+    def advance(
+        self, previous: Result | None, done: Sequence[Done], context: Context
+    ) -> Round | Outcome:
+        """What follows the units in `done`. `previous` is the result of their last round."""
+        try:
+            result = previous or self._outline()
+        except ProblemError as error:
+            return Outcome(self._result(), error=error.problem)
+        study = self.prepared.study
+        fits = [fit for each in done for fit in self._read(each, context)]
+        board = Leaderboard(result.candidates, fits, study)
+        if done and done[-1].unit.kind != "fit":
+            return ending.close(self.plan, self.prepared, result, board, done, context)
+
+        units = [] if done else self._requested_units(board)
+        clock = Clock(context, ending.closing_seconds(self.prepared))
+        for auto in [each for each in self.plan.candidates if isinstance(each, Auto)][:1]:
+            board, proposed = search(auto, self.plan.spec, board, done, clock)
+            units += proposed
+        if not units:
+            return ending.choose(self.plan, self.prepared, result, board, done)
+        listed = result.model_copy(update={"candidates": board.candidates})
+        return Round(listed, units, len(study.folds))
+
+    def run(self, unit: Unit, context: Context) -> Output:
+        prepared, spec = self.prepared, self.plan.spec
+        if unit.kind == "fit":
+            return run_fit(unit, prepared.study, context, ending.closing_seconds(prepared))
+        if unit.kind == "export":
+            return run_export(unit, prepared, ending.predicted_rows(prepared, spec), context)
+        return ending.run_diagnosis(unit, prepared, spec, context)
+
+    def _result(self) -> Result:
+        spec = self.plan.spec
+        assert spec.task and spec.metric
+        return Result(
+            task=spec.task,
+            metric=spec.metric,
+            rows=Rows(train=0, cv=0, test=0),
+            baseline=Baseline(train_error=None, cv_error=None),
+        )
+
+    def _outline(self) -> Result:
+        """All that is known before any fit."""
+        prepared, spec = self.prepared, self.plan.spec
+        if not prepared.study.table.columns:
+            detail = "No feature varies in the training rows. Add a column that does."
+            raise ProblemError("no_features", detail)
+        baseline = standings.baseline(prepared.study).candidate
+        if baseline.state == "failed":
+            detail = f"{spec.target!r} is too large to square. Rescale it, or take its logarithm."
+            raise ProblemError("target_too_large", detail)
+        if spec.split.has_cv and baseline.cv_error is None:
+            detail = f"The cv rows hold one class, so they have no {spec.metric}. Use `folds`."
+            raise ProblemError("metric_undefined", detail)
+        specs = [each for each in self.plan.candidates if not isinstance(each, Auto)]
+        update = {
+            "rows": prepared.rows,
+            "baseline": Baseline(train_error=baseline.train_error, cv_error=baseline.cv_error),
+            "candidates": [Candidate(id=f"c{n}", spec=each) for n, each in enumerate(specs, 1)],
+            "findings": [*prepared.findings, *before_search(prepared.study, spec)],
+        }
+        return self._result().model_copy(update=update)
+
+    def _requested_units(self, board: Leaderboard) -> list[Unit]:
+        study = board.study
+        units = fit_units(board.singles(), study, range(len(study.folds)))
+        seconds = {unit.key: unit_seconds(unit, study) for unit in units}
+        # Longest first ends soonest. Where the limit may bite, cheapest first leaves an answer.
+        roomy = sum(seconds.values()) < 0.1 * (self.plan.spec.time_limit or 0)
+        return sorted(units, key=lambda unit: seconds[unit.key], reverse=roomy)
+
+    def _read(self, done: Done, context: Context) -> list[Scored]:
+        unit = done.unit
+        if unit.kind == "fit" and done.failure:
+            nothing = np.zeros(len(self.prepared.study.block_rows))
+            return [
+                Scored(FoldScore(candidate=name, fold=unit.folds[0], failure=done.failure), nothing)
+                for name in unit.candidates
+            ]
+        if not done.scores:
+            return []
+        if unit.key not in self._fits:
+            self._fits[unit.key] = read_fits(done, context)
+        return self._fits[unit.key]

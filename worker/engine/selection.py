@@ -1,0 +1,81 @@
+"""Choosing the winner, by cv error alone."""
+
+from collections.abc import Sequence
+
+from schemas.candidates import Blend
+from schemas.results import Selected
+from schemas.spec import Spec
+from worker.engine.leaderboard import Leaderboard
+from worker.engine.standings import Standing
+from worker.engine.trust.ties import standard_error
+
+# Errors this close, relative to their size or to the baseline's, differ only by rounding.
+ROUNDING = 1e-10
+
+
+def select(board: Leaderboard, spec: Spec, baseline: Standing) -> tuple[Standing, Selected]:
+    fitted = board.fitted
+    if len(fitted) == 1:
+        return _chosen(fitted[0], "It is the only candidate that was fitted.")
+    eligible = [each for each in fitted if _earns_its_place(each, board)]
+    lowest = min(each.cv_error for each in eligible)
+    floor = ROUNDING**2 if spec.metric in ("half_mse", "mse") else ROUNDING
+    level = _within(eligible, lowest * (1 + ROUNDING) + floor * baseline.cv_error)
+    winner = min(level, key=lambda each: (_size(each), each.candidate.train_error or 0.0))
+    error = f"cv error ({lowest:.4g})"
+
+    if spec.selection == "one_standard_error":
+        near = _within(eligible, winner.cv_error + (standard_error(winner, board.study) or 0.0))
+        simplest = min(
+            near, key=lambda each: (_size(each), -_penalty(each), each is not winner, each.cv_error)
+        )
+        reason = f"It is the simplest candidate within one standard error of the lowest {error}."
+        return _chosen(simplest, reason)
+    if len(level) > 1:
+        tiebreak = "the fewest parameters"
+        if sum(_size(each) == _size(winner) for each in level) > 1:
+            tiebreak += ", then the lowest train error"
+        reason = f"Of the {len(level)} candidates with the lowest {error}, it has {tiebreak}."
+    elif any(each.cv_error < lowest for each in fitted):
+        reason = f"It has the lowest {error} but for a blend that is not clearly better."
+    else:
+        reason = f"It has the lowest {error} of the {len(fitted)} candidates fitted."
+    return _chosen(winner, reason)
+
+
+def _within(standings: Sequence[Standing], error: float) -> list[Standing]:
+    return [each for each in standings if each.cv_error <= error]
+
+
+def _size(standing: Standing) -> int:
+    return standing.candidate.parameters or 0
+
+
+def _penalty(standing: Standing) -> float:
+    return getattr(standing.candidate.spec, "lambda_", 0.0)
+
+
+def _earns_its_place(standing: Standing, board: Leaderboard) -> bool:
+    """A blend must beat its best listed member by a standard error of their paired difference."""
+    if not isinstance(standing.candidate.spec, Blend):
+        return True
+    names = {name for name, _ in board.members(standing.candidate)}
+    members = [each for each in board.fitted if each.candidate.id in names]
+    if not members:
+        return True
+    best = min(members, key=lambda each: each.cv_error)
+    gains, rows = best.losses - standing.losses, board.study.block_rows
+    spread = ((gains - rows * gains.sum() / rows.sum()) ** 2).sum() ** 0.5
+    return standing.cv_error < best.cv_error * (1 - ROUNDING) and bool(gains.sum() > spread)
+
+
+def _chosen(winner: Standing, reason: str) -> tuple[Standing, Selected]:
+    candidate = winner.candidate
+    return winner, Selected(
+        id=candidate.id,
+        spec=candidate.spec,
+        train_error=candidate.train_error,
+        cv_error=candidate.cv_error,
+        weights=candidate.weights,
+        reason=reason,
+    )

@@ -1,0 +1,59 @@
+"""The one look at the test rows."""
+
+from hashlib import sha256
+
+import numpy as np
+
+from schemas.results import Finding, Selected
+from schemas.spec import Spec
+from schemas.work import Look
+from worker.engine import metrics
+from worker.engine.arrays import Floats, Ints
+from worker.engine.preparation import Prepared
+from worker.engine.trust.figures import usual_figures
+from worker.engine.trust.intervals import error_interval
+
+
+def score_test(
+    selected: Selected, prepared: Prepared, predictions: Floats
+) -> tuple[Selected, list[Finding]]:
+    """`predictions` are for `prepared.test`."""
+    study, rows = prepared.study, prepared.test
+    y = prepared.target.y[rows]
+    with np.errstate(all="ignore"):
+        each = metrics.losses(study.metric, y, predictions)
+        if each is None or not np.isfinite([each @ each, np.square(predictions).sum()]).all():
+            cause = "hold one class only" if each is None else "make the predictions overflow"
+            message = f"The test rows {cause}, so there is no test {study.metric}."
+            return selected, [Finding(code="test_error_undefined", message=message)]
+    groups = None if prepared.groups is None else prepared.groups[rows]
+    update = {
+        "test_error": metrics.from_mean_loss(study.metric, each.mean()),
+        "test_interval": error_interval(
+            study.metric, y, predictions, groups, study.ordered, study.seed
+        ),
+        "test_figures": usual_figures(y, predictions, prepared.target.labels),
+    }
+    return selected.model_copy(update=update), []
+
+
+def look(selected: Selected, prepared: Prepared, spec: Spec) -> Look:
+    """A model is its candidate, columns, training rows and, where it draws lots, its seed."""
+    study = prepared.study
+
+    def mask(rows: Ints) -> bytes:
+        return np.packbits(np.bincount(rows, minlength=prepared.table.rows) > 0).tobytes()
+
+    nothing = prepared.studied[:0]
+    chosen_on = mask(prepared.studied if spec.split.has_cv else nothing)
+    if selected.test_error is None:
+        return Look(None, mask(nothing), chosen_on)
+    identity = [
+        spec.task,
+        selected.spec.replace(features=None).key,
+        sorted(study.using(selected.spec).features),
+        None if selected.spec.family == "polynomial" else (study.seed, study.final.index),
+        selected.weights,
+    ]
+    model = sha256(repr(identity).encode() + mask(prepared.studied[study.final.train]))
+    return Look(model.hexdigest(), mask(prepared.test), chosen_on)
