@@ -91,6 +91,9 @@ class Forest(BaseCandidate):
     )
     min_leaf_rows: Count = 1
     extra_random: bool = False
+    max_rows: Annotated[int, Field(ge=1, le=10**9)] = Field(
+        default=100_000, description="The most rows drawn for one tree, which bounds its size."
+    )
 
 
 Single = Annotated[Polynomial | Network | Boosting | Forest, Field(discriminator="family")]

@@ -62,7 +62,19 @@ class Powers(Schema):
     powers: list[list[int]]
 
 
-Step = Annotated[Scale | Hinges | Powers, Field(discriminator="step")]
+class TreeInputs(Schema):
+    """A new matrix, read from the raw columns in order. Nothing is filled: missing stays NaN.
+
+    A number gives itself. A date gives itself, then value − period·floor(value/period) for each
+    period. A category gives the row of `scores[name]` at its position in `categories`, or the last
+    row for any other value.
+    """
+
+    step: Literal["tree_inputs"] = "tree_inputs"
+    scores: dict[str, list[list[float]]]
+
+
+Step = Annotated[Scale | Hinges | Powers | TreeInputs, Field(discriminator="step")]
 
 
 class Transforms(Schema):

@@ -24,10 +24,14 @@ class Graph:
         self._prefix = f"modelpick/{name}"
         self._model = onnx.ModelProto()
 
-    def op(self, kind: str, *inputs: str, domain: str = "", **attributes: Any) -> str:
+    def op(
+        self, kind: str, *inputs: str, domain: str = "", encoded: bytes = b"", **attributes: Any
+    ) -> str:
+        """Add a node. `encoded` holds further attributes, already in protobuf's wire form."""
         output = f"{self._prefix}/{kind}{len(self._model.graph.node)}"
         node = helper.make_node(kind, inputs, [output], domain=domain, **attributes)
         self._model.graph.node.append(node)
+        self._model.graph.node[-1].MergeFromString(encoded)
         return output
 
     def constant(self, value: Any, dtype: type = np.float64) -> str:

@@ -1,0 +1,1 @@
+"""What the boosting and forest families share."""

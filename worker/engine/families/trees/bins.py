@@ -1,0 +1,42 @@
+"""A fold's rows in at most 255 bins a column, made once for every boosting fit on the fold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from worker.engine.arrays import Array, Floats, Ints
+from worker.engine.families.base import Pulse
+from worker.engine.families.trees import compiled
+from worker.engine.families.trees.inputs import Training
+from worker.engine.study import Study
+
+# The edges are quantiles of a sample of this many rows.
+EDGE_ROWS = 200_000
+MISSING = compiled.MAX_BINS
+
+
+@dataclass(frozen=True)
+class Bins:
+    # For each column, the upper edge of each bin. The last is infinite.
+    edges: list[Floats]
+    # A row for each column: the training rows as they are learnt from, then the rows to predict.
+    cells: Array
+
+
+def fit_bins(training: Training, predicted: Ints, study: Study, pulse: Pulse) -> Bins:
+    inputs, rows = training.inputs, len(training.rows)
+    sample: Ints | slice = slice(None)
+    if rows > EDGE_ROWS:
+        sample = np.sort(np.random.default_rng(study.seed).choice(rows, EDGE_ROWS, replace=False))
+    edges = []
+    cells = np.empty((inputs.width, rows + len(predicted)), np.uint8)
+    vectors = zip(
+        training.vectors(study.table), inputs.vectors(study.table, predicted), strict=True
+    )
+    for column, (learnt, new) in zip(cells, vectors, strict=True):
+        pulse()
+        inner = compiled.bin_edges(learnt[sample])
+        column[:rows] = compiled.binned(learnt, inner, MISSING)
+        column[rows:] = compiled.binned(new, inner, MISSING)
+        edges.append(np.append(inner, np.inf))
+    return Bins(edges, cells)

@@ -1,0 +1,123 @@
+"""One forest fit on a fold: the trees of scikit-learn's forests, one at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from schemas.candidates import Forest
+from schemas.transforms import Scale
+from worker.engine.arrays import Array, Floats
+from worker.engine.columns import apply_scale
+from worker.engine.families.base import Pulse
+from worker.engine.families.trees import compiled
+from worker.engine.families.trees.ensemble import NODE
+from worker.engine.families.trees.inputs import Inputs, fit_inputs
+from worker.engine.families.trees.targets import Targets, fit_targets, power_of_two
+from worker.engine.study import Fold, Study
+
+# The trees compare in float32 and take values within 1e-7 for equal. Each column is moved towards
+# zero and given about this range, so that no unit or offset hides its differences.
+_RANGE = 2.0**40
+_SEEDS = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class NarrowedFold:
+    """What every fit on a fold shares."""
+
+    fold: Fold
+    inputs: Inputs
+    scale: Scale
+    targets: Targets
+    # The training rows as they are learnt from, in float32, a column at a time.
+    matrix: Array
+    # Whether a fitted model sees those rows in the same way.
+    as_predicted: bool
+
+
+def narrow_fold(fold: Fold, study: Study, pulse: Pulse) -> NarrowedFold:
+    training = fit_inputs(study, fold.train, pulse)
+    matrix = np.empty((len(fold.train), training.inputs.width), np.float32, order="F")
+    offsets, scales = [], []
+    for position, vector in enumerate(training.vectors(study.table)):
+        pulse()
+        low, high = np.nan_to_num([np.fmin.reduce(vector), np.fmax.reduce(vector)])
+        offsets.append(float(np.clip(0, low, high)))
+        scales.append(max(power_of_two(high / 2 - low / 2) / _RANGE, 2.0**-1022))
+        matrix[:, position] = (vector - offsets[-1]) / scales[-1]
+    scale, targets = Scale(mean=offsets, scale=scales), fit_targets(study, fold.train)
+    return NarrowedFold(fold, training.inputs, scale, targets, matrix, not training.held_out)
+
+
+def narrowed(matrix: Floats, scale: Scale) -> Array:
+    with np.errstate(over="ignore"):
+        return apply_scale(scale, matrix).astype(np.float32)
+
+
+def features_tried(spec: Forest, width: int, classes: int) -> int:
+    share = spec.max_features or ("sqrt" if classes else 1.0)
+    return max(1, int(width**0.5 if share == "sqrt" else share * width))
+
+
+@dataclass(frozen=True)
+class Grown:
+    """A tree, and what each of its nodes predicts: a number, or a row of class shares."""
+
+    tree: Any
+    values: Floats
+
+    def predict(self, matrix: Array) -> Floats:
+        return self.values.take(self.tree.apply(matrix), axis=0)
+
+    def nodes(self, leaf_numbers: Floats) -> Array:
+        is_leaf = self.tree.children_left < 0
+        nodes = np.empty(self.tree.node_count, NODE)
+        nodes["feature"] = self.tree.feature.clip(min=-1)
+        nodes["number"] = self.tree.threshold
+        nodes["number"][is_leaf] = leaf_numbers
+        nodes["missing_left"] = self.tree.missing_go_to_left
+        nodes["left"] = self.tree.children_left.clip(min=0)
+        nodes["right"] = self.tree.children_right.clip(min=0)
+        return nodes
+
+    def leaf_values(self) -> Floats:
+        return self.values.compress(self.tree.children_left < 0, axis=0)
+
+
+def grow(spec: Forest, fold: NarrowedFold, seed: int, pulse: Pulse) -> Iterator[Grown]:
+    """Trees without end. With two classes, a tree predicts the second's share alone."""
+    matrix, targets = fold.matrix, fold.targets
+    rows, classes = len(matrix), len(targets.present)
+    drawn = min(rows, spec.max_rows)
+    gaps = np.isnan(matrix).any(axis=0)
+    # The variance of a node is a difference of squares, which an offset would swamp.
+    offset = 0.0 if classes else np.clip(0, targets.y.min(), targets.y.max())
+    y = targets.y - offset
+    seeds, random = np.random.RandomState(seed), np.random.RandomState(0)
+    for _ in count():
+        pulse()
+        tree_seed = seeds.randint(_SEEDS)
+        random.seed(tree_seed)
+        weights = None
+        if not spec.extra_random:
+            weights = np.bincount(random.randint(0, rows, drawn), minlength=rows).astype(float)
+        elif drawn < rows:
+            weights = np.zeros(rows)
+            weights[np.random.default_rng(tree_seed).choice(rows, drawn, replace=False)] = 1
+        random.seed(tree_seed)
+        tree = compiled.exact_tree(
+            matrix,
+            y,
+            weights,
+            gaps,
+            classes=classes,
+            features=features_tried(spec, matrix.shape[1], classes),
+            min_leaf_rows=spec.min_leaf_rows,
+            extra_random=spec.extra_random,
+            random=random,
+        )
+        values = tree.value[:, 0]
+        yield Grown(tree, values if classes > 2 else (values[:, -1] + offset) * targets.unit)
