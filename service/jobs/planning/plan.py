@@ -1,0 +1,46 @@
+"""From a spec and a table's profile to a plan, or to the reason why there can be none."""
+
+from schemas.datasets import Dataset
+from schemas.limits import Limits
+from schemas.spec import Spec
+from schemas.work import Plan
+from service.jobs.planning.candidates import has_auto, resolve_candidates
+from service.jobs.planning.columns import check_candidate_features, column_named, resolve_features
+from service.jobs.planning.memory import Shapes
+from service.jobs.planning.split import resolve_split
+from service.jobs.planning.target import resolve_metric, resolve_task
+
+AUTO_SECONDS = 30.0
+
+
+def make_plan(spec: Spec, dataset: Dataset, limits: Limits) -> Plan:
+    """Planning a plan's own spec gives the same plan."""
+    columns = {column.name: column for column in dataset.columns}
+    target = column_named(spec.target, columns, "/target")
+    rows = dataset.rows - target.missing
+    task = resolve_task(spec.task, target, rows, limits)
+    seconds = _time_limit(spec, limits)
+    split = resolve_split(spec, task, columns, rows, seconds)
+    features, findings = resolve_features(spec, columns)
+    check_candidate_features(spec, columns)
+    resolved = spec.model_copy(
+        update={
+            "dataset": dataset.id,
+            "task": task,
+            "features": features,
+            "split": split,
+            "metric": resolve_metric(spec.metric, task),
+            "time_limit": seconds,
+        }
+    )
+    candidates = resolve_candidates(resolved, Shapes(resolved, columns, dataset.rows), limits)
+    return Plan(spec=resolved, columns=dataset.columns, candidates=candidates, findings=findings)
+
+
+def _time_limit(spec: Spec, limits: Limits) -> float:
+    if spec.time_limit is None:
+        return min(AUTO_SECONDS, limits.max_time_limit) if has_auto(spec) else limits.max_time_limit
+    if spec.time_limit > limits.max_time_limit:
+        fact = f"The spec asks for {spec.time_limit:,g} seconds"
+        raise limits.refusal("max_time_limit", fact, "Ask for fewer", pointer="/time_limit")
+    return spec.time_limit

@@ -1,0 +1,89 @@
+"""What the target column can be predicted as, and by which metric."""
+
+from schemas.datasets import FEW_VALUES, Column
+from schemas.errors import ProblemError
+from schemas.limits import Limits
+from schemas.spec import TASK_METRICS, MetricName, Task
+from service.faults import listed, quoted
+
+# Whole numbers may be ratings or class codes when they are this few and this small.
+MOST_CODES = 15
+LARGEST_CODE = 100
+
+
+def resolve_task(asked: Task | None, target: Column, rows: int, limits: Limits) -> Task:
+    """`rows` counts those that have a target."""
+    _check_predictable(target)
+    task = asked or _inferred(target, rows)
+    if task == "classification":
+        _check_classes(target, rows, limits)
+    elif target.type != "number":
+        such_as = f", such as {listed(target.counts, most=3)}" if target.counts else ""
+        raise ProblemError(
+            "target_not_numeric",
+            f"Regression needs numbers, but {quoted(target.name)} holds words{such_as}. Set `task` "
+            "to classification, or upload the column as numbers.",
+            pointer="/task",
+        )
+    return task
+
+
+def resolve_metric(asked: MetricName | None, task: Task) -> MetricName:
+    metrics = TASK_METRICS[task]
+    if asked and asked not in metrics:
+        raise ProblemError(
+            "invalid_metric",
+            f"{asked!r} does not measure {task}. Use one of {listed(metrics)}, or change `task`.",
+            pointer="/metric",
+        )
+    return asked or metrics[0]
+
+
+def _check_predictable(target: Column) -> None:
+    remedy = "Choose another target."
+    if target.distinct == 0:
+        code, fact = "empty_target", "has no value in any row"
+    elif target.distinct == 1:
+        code, fact = "constant_target", "has only one value, so there is nothing to predict"
+    elif target.type == "datetime":
+        code, fact = "datetime_target", "holds dates"
+        remedy = "Predict a number in their place, such as the days since a start."
+    else:
+        return
+    raise ProblemError(code, f"{quoted(target.name)} {fact}. {remedy}", pointer="/target")
+
+
+def _inferred(target: Column, rows: int) -> Task:
+    if target.type != "number" or target.distinct == 2:
+        return "classification"
+    values = sorted(map(float, target.counts or ()))
+    small = all(value.is_integer() and abs(value) <= LARGEST_CODE for value in values)
+    # Codes repeat. A short table whose every row has its own number is measuring something.
+    if values and small and len(values) <= min(MOST_CODES, rows / 2):
+        raise ProblemError(
+            "ambiguous_task",
+            f"{quoted(target.name)} holds {len(values)} whole numbers from {values[0]:.0f} to "
+            f"{values[-1]:.0f}, which could be amounts or class codes. Set `task` to regression "
+            "or classification.",
+            pointer="/task",
+        )
+    return "regression"
+
+
+def _check_classes(target: Column, rows: int, limits: Limits) -> None:
+    name, classes = quoted(target.name), target.distinct
+    remedy = "Merge the rare classes"
+    if target.type == "number":
+        remedy = "Set `task` to regression"
+    elif classes > rows / 2:
+        remedy = "If it should hold numbers, take the words out of it; else choose another target"
+    if classes > limits.max_classes:
+        fact = f"{name} has {classes:,} classes"
+        raise limits.refusal("max_classes", fact, remedy, pointer="/target")
+    if classes > max(FEW_VALUES, rows / 2):
+        raise ProblemError(
+            "too_many_classes",
+            f"{name} has {classes:,} classes in {rows:,} rows, too few rows a class to learn "
+            f"from. {remedy}.",
+            pointer="/target",
+        )
