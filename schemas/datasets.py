@@ -5,10 +5,11 @@ datetimes are float64 seconds since the epoch (UTC), categories and text are tri
 missing cell is null.
 """
 
-from datetime import datetime
+import re
+from datetime import UTC, datetime
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from schemas.base import Schema
 
@@ -39,19 +40,65 @@ class Column(Schema):
 class ReadOptions(Schema):
     """What settles an ambiguous file. All are worked out from the file when left out."""
 
-    header: bool | None = None
-    separator: str | None = None
-    decimal: Literal[".", ","] | None = None
-    encoding: str | None = None
-    date_format: str | None = None
-    sheet: str | None = None
-    types: dict[str, ColumnType] = {}
+    header: bool | None = Field(
+        default=None, description="Whether the first row holds the column names: true or false."
+    )
+    separator: str | None = Field(
+        default=None, description="The one character between cells, or `tab` or `space`."
+    )
+    decimal: Literal[".", ","] | None = Field(
+        default=None, description="The decimal mark: `.` or `,`."
+    )
+    encoding: str | None = Field(
+        default=None, description="The name of a text encoding, such as `utf-8` or `cp1250`."
+    )
+    date_format: str | None = Field(
+        default=None, max_length=100, description="A strptime pattern, such as `%d/%m/%Y`."
+    )
+    sheet: str | None = Field(default=None, description="The name of a workbook's sheet.")
+    types: dict[str, ColumnType] = Field(
+        default={},
+        description='JSON such as {"zip": "category"}, with number, category, datetime or text.',
+    )
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, value: str | None) -> str | None:
+        value = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}.get(value or "", value)
+        if value is not None and not re.fullmatch(r"[\t !#-/:-@\[-`{-~]", value):
+            raise ValueError("It must be one punctuation mark other than a quote")
+        return value
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, value: str | None) -> str | None:
+        try:
+            "a".encode(value or "utf-8")
+        except (LookupError, ValueError):
+            raise ValueError("No text encoding has this name") from None
+        return value
+
+    @field_validator("date_format")
+    @classmethod
+    def _usable_pattern(cls, value: str | None) -> str | None:
+        if value is not None:
+            try:
+                datetime.strptime(datetime.now(UTC).strftime(value), value)
+            except (ValueError, re.error):
+                raise ValueError("It cannot be read as a pattern") from None
+            if not re.search("%[yYGcx]", value):
+                raise ValueError("It has no %Y or %y for the year")
+        return value
 
 
 class Read(ReadOptions):
     """How a file was understood."""
 
-    format: str
+    format: str = Field(description="csv, parquet, xlsx, json or jsonl.")
+    skipped_lines: int = Field(default=0, description="Titles and comments above the table.")
+    dropped_index: bool = Field(
+        default=False, description="The file had a saved row index, which was left out."
+    )
 
 
 class Dataset(Schema):

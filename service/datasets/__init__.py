@@ -1,0 +1,1 @@
+"""Uploaded tables: receiving, reading, typing and profiling them."""

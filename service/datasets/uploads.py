@@ -1,0 +1,200 @@
+"""Receiving a multipart request, with its file streamed to disk."""
+
+import json
+from collections.abc import AsyncIterator, Collection, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, BinaryIO
+
+from pydantic import ValidationError
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import MultipartParser, parse_options_header
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+
+from schemas.datasets import ReadOptions
+from schemas.errors import ProblemError
+from schemas.limits import Limits
+
+_FEED_BYTES = 2**21
+
+
+@dataclass(frozen=True)
+class Upload:
+    """`path` is alone in a private folder, which is removed when the request is done."""
+
+    path: Path
+    name: str | None
+    options: ReadOptions
+    fields: Mapping[str, bytes]
+
+
+def is_multipart(request: Request) -> bool:
+    return request.headers.get("content-type", "").lower().startswith("multipart/form-data")
+
+
+def form_schema(**fields: Any) -> dict[str, Any]:
+    """The OpenAPI media type of an upload that also takes these fields."""
+    options = {
+        name: {"type": "string", "description": field.description}
+        for name, field in ReadOptions.model_fields.items()
+    }
+    properties = {"file": {"type": "string", "format": "binary"}, **fields, **options}
+    return {"schema": {"type": "object", "required": ["file"], "properties": properties}}
+
+
+def too_large(limits: Limits, what: str = "The upload") -> ProblemError:
+    return ProblemError(
+        "upload_too_large",
+        f"{what} is larger than {limits.max_upload_bytes:,} bytes. Send fewer rows or columns, "
+        "or raise MODELPICK_MAX_UPLOAD_BYTES.",
+        status=413,
+    )
+
+
+@asynccontextmanager
+async def receive(
+    request: Request, limits: Limits, fields: Collection[str] = ()
+) -> AsyncIterator[Upload]:
+    """The `file` and reading options of a form that may also hold `fields`."""
+    if not is_multipart(request):
+        raise ProblemError(
+            "unsupported_media_type",
+            "Send the table as multipart/form-data in a field named `file`, "
+            "as `curl -F file=@table.csv` does.",
+            status=415,
+        )
+    length = request.headers.get("content-length", "")
+    if length.isdecimal() and int(length) > limits.max_upload_bytes + _FEED_BYTES:
+        raise too_large(limits)
+    with TemporaryDirectory(prefix="modelpick-") as folder:
+        path = Path(folder) / "upload"
+        with path.open("wb") as file:
+            form = _Form(file, limits, {*fields, *ReadOptions.model_fields})
+            try:
+                await form.read(request)
+            except FormParserError as error:
+                raise _bad_form(f"The multipart body is malformed ({error}).") from error
+        if "file" not in form.parts:
+            raise _bad_form("The form has no `file`.", "missing_file", 422)
+        given = {name: bytes(form.parts[name]) for name in fields if name in form.parts}
+        yield Upload(path, form.file_name, _options(form.parts), given)
+
+
+class _Form:
+    """Starlette's own parser has no size limit for a file, and gives it no path."""
+
+    def __init__(self, file: BinaryIO, limits: Limits, allowed: set[str]) -> None:
+        self.parts: dict[str, bytearray] = {}
+        self.file_name: str | None = None
+        self._file, self._limits, self._allowed = file, limits, allowed
+        self._headers = bytearray()
+        self._name = ""
+        self._field_bytes = 0
+        self._ended = False
+
+    async def read(self, request: Request) -> None:
+        boundary = parse_options_header(request.headers["content-type"])[1].get(b"boundary")
+        if not boundary:
+            raise _bad_form("The Content-Type header has no multipart boundary.")
+        parser = MultipartParser(
+            boundary,
+            {
+                "on_header_field": self._on_header,
+                "on_header_value": self._on_header,
+                "on_header_end": lambda: self._headers.extend(b"\n"),
+                "on_headers_finished": self._on_part,
+                "on_part_data": self._on_data,
+                "on_end": self._on_end,
+            },
+        )
+        chunks: list[bytes] = []
+        received = fed = 0
+
+        def feed() -> None:
+            for chunk in chunks:
+                parser.write(chunk)
+            chunks.clear()
+
+        async for chunk in request.stream():
+            chunks.append(chunk)
+            received += len(chunk)
+            if received > self._limits.max_upload_bytes + self._limits.max_json_bytes:
+                raise too_large(self._limits)
+            if received - fed > _FEED_BYTES:
+                fed = received
+                await run_in_threadpool(feed)
+        feed()
+        if not self._ended:
+            raise _bad_form("The multipart body stops before its closing boundary.")
+
+    def _on_header(self, data: bytes, start: int, end: int) -> None:
+        self._headers += data[start:end]
+
+    def _on_part(self) -> None:
+        key = b"content-disposition"
+        lines = [line for line in self._headers.split(b"\n") if line.lower().startswith(key)]
+        options = parse_options_header(bytes(lines[0][len(key) :]) if lines else None)[1]
+        self._headers.clear()
+        self._name = options.get(b"name", b"").decode(errors="replace")
+        if self._name in self.parts:
+            raise _bad_form(f"The form has `{self._name}` twice.", "invalid_option", 422)
+        if self._name == "file":
+            name = options.get(b"filename", b"").decode(errors="replace")
+            self.file_name = "".join(filter(str.isprintable, name))[:255] or None
+        elif self._name not in self._allowed:
+            raise ProblemError(
+                "invalid_option",
+                f"{self._name[:80]!r} is not a form field. The fields are: file, "
+                f"{', '.join(sorted(self._allowed))}.",
+            )
+        self.parts[self._name] = bytearray()
+
+    def _on_data(self, data: bytes, start: int, end: int) -> None:
+        part = memoryview(data)[start:end]
+        if self._name == "file":
+            if self._file.tell() + len(part) > self._limits.max_upload_bytes:
+                raise too_large(self._limits)
+            self._file.write(part)
+            return
+        self._field_bytes += len(part)
+        if self._field_bytes > self._limits.max_json_bytes:
+            raise ProblemError(
+                "body_too_large",
+                f"The fields beside `file` hold more than {self._limits.max_json_bytes:,} bytes. "
+                "Shorten them, or raise MODELPICK_MAX_JSON_BYTES.",
+                status=413,
+            )
+        self.parts[self._name] += part
+
+    def _on_end(self) -> None:
+        self._ended = True
+
+
+def _bad_form(cause: str, code: str = "invalid_form", status: int = 400) -> ProblemError:
+    remedy = "Send one table in a field named `file`, as `curl -F file=@table.csv` does."
+    return ProblemError(code, f"{cause} {remedy}", status=status)
+
+
+def _options(parts: Mapping[str, bytearray]) -> ReadOptions:
+    # A browser sends the fields that were left empty too.
+    given: dict[str, Any] = {
+        name: parts[name].decode(errors="replace")
+        for name in ReadOptions.model_fields
+        if parts.get(name)
+    }
+    try:
+        if "types" in given:
+            given["types"] = json.loads(given["types"])
+        return ReadOptions.model_validate(given)
+    except ValidationError as error:
+        name, cause = str(error.errors()[0]["loc"][0]), error.errors()[0]["msg"]
+    except (ValueError, RecursionError):
+        name, cause = "types", "It is not JSON"
+    raise ProblemError(
+        "invalid_option",
+        f"The form field `{name}` is not valid. {cause.removeprefix('Value error, ')}. "
+        f"{ReadOptions.model_fields[name].description}",
+    )

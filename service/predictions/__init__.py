@@ -1,0 +1,1 @@
+"""Predictions from a job's stored graph."""
