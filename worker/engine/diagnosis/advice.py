@@ -1,0 +1,144 @@
+"""From the evidence to advice on each of the six actions."""
+
+from typing import Any, get_args
+
+from schemas.candidates import Blend, Single
+from schemas.diagnosis import Action, ActionName, Advice
+from worker.engine.diagnosis.evidence import Evidence, Trial
+from worker.engine.trust.follow_up import figure, next_job
+
+# More rows are worth getting if four times as many lower the error by about this share.
+WORTH_MORE_DATA = 0.05
+# An estimate is decisive if its standard error keeps it above the first, or below the second.
+NEGLIGIBLE, LARGE = 0.02, 0.10
+FEWEST_CV_ROWS = 20
+# A gain of this share is worth another look, even where the cv rows cannot confirm it.
+PROMISING = 0.03
+SIMPLIFYING = ("increase_lambda", "fewer_features")
+
+
+def actions(evidence: Evidence) -> list[Action]:
+    return [_action(name, evidence) for name in get_args(ActionName)]
+
+
+def _action(name: ActionName, evidence: Evidence) -> Action:
+    trial = evidence.trials.get(name)
+    if evidence.obstacle:
+        return Action(action=name, advice="unknown", evidence=f"{evidence.obstacle}.")
+    if evidence.exact:
+        reason = f"The cv error is {figure(evidence.error)}, which leaves nothing to gain."
+        return Action(action=name, advice="skip", evidence=reason)
+    if name == "more_data":
+        return _more_data(evidence)
+    if isinstance(trial, str):
+        return Action(action=name, advice="skip", evidence=_about(evidence, trial))
+    if trial:
+        return _tried(name, trial, evidence)
+    if name == "more_features":
+        advice, reason = _new_columns(evidence)
+        return Action(action=name, advice=advice, evidence=reason)
+    return Action(action=name, advice="unknown", evidence=f"Not tried: {evidence.shortfall}.")
+
+
+def _about(evidence: Evidence, sentence: str) -> str:
+    sentence = sentence[0].upper() + sentence[1:]
+    if not evidence.stand_in or not evidence.subject:
+        return sentence
+    return f"{sentence} (The blend's {evidence.subject.family} member stands in for it.)"
+
+
+def _more_data(evidence: Evidence) -> Action:
+    growth, study = evidence.growth, evidence.study
+    if not growth or len(study.cv_rows) < FEWEST_CV_ROWS:
+        few = f"{len(study.cv_rows)} cv rows are too few to extend the learning curve."
+        reason = few if growth else f"There is no learning curve: {evidence.shortfall}."
+        return Action(action="more_data", advice="unknown", evidence=reason)
+    advice: Advice = "unknown"
+    if growth.gain >= WORTH_MORE_DATA and growth.gain - growth.spread > NEGLIGIBLE:
+        advice = "try"
+    elif growth.gain < WORTH_MORE_DATA and growth.gain + growth.spread < LARGE:
+        advice = "skip"
+    expected = evidence.error * (1 - growth.gain)
+    reason = (
+        f"from {growth.smaller.rows:,} to {growth.larger.rows:,} training rows the cv error went "
+        f"from {figure(growth.smaller.cv_error)} to {figure(growth.larger.cv_error)}. On "
+        f"{4 * len(study.final.train):,} the winner's should be about {figure(expected)}: "
+        f"{growth.gain:.0%} lower, give or take {growth.spread:.0%}."
+    )
+    reason = _about(evidence, reason)
+    return Action(action="more_data", advice=advice, evidence=reason, expected_error=expected)
+
+
+def _tried(name: ActionName, trial: Trial, evidence: Evidence) -> Action:
+    contrast = trial.contrast
+    reason = (
+        f"{trial.change}{f' (candidate {trial.candidate})' if trial.candidate else ''} takes the "
+        f"cv error from {figure(contrast.before)} to {figure(contrast.after)}"
+    )
+    if contrast.sample:
+        reason += f" on a sample of {contrast.sample:,} training rows"
+    advice: Advice = "try" if contrast.helps else "skip"
+    if not contrast.helps and contrast.gain > PROMISING:
+        advice, reason = "unknown", f"{reason}, which may be the luck of the cv rows"
+    elif contrast.sample and _favoured_by_sample(name, trial, evidence):
+        advice, reason = "unknown", f"{reason}, but a sample favours the simpler model"
+    job = _job(trial.spec, evidence) if advice != "skip" else None
+    return Action(
+        action=name,
+        advice=advice,
+        evidence=_about(evidence, f"{reason}."),
+        expected_error=None if contrast.sample or evidence.stand_in else contrast.error,
+        spec=job,
+    )
+
+
+def _favoured_by_sample(name: ActionName, trial: Trial, evidence: Evidence) -> bool:
+    """Whether the simpler model won, by a margin that the full rows could reverse."""
+    contrast = trial.contrast
+    if name in SIMPLIFYING:
+        return contrast.helps and contrast.after > evidence.error
+    return contrast.gain < -PROMISING or (not contrast.helps and evidence.reference_wins)
+
+
+def _job(changed: Single, evidence: Evidence) -> dict[str, Any]:
+    """A blend keeps its members and gains the changed one, so that its weights can choose."""
+    winner = evidence.winner.candidate
+    candidate: Single | Blend = changed
+    if isinstance(winner.spec, Blend):
+        parts = winner.spec.parts()
+        weights = winner.weights or [1.0] * len(parts)
+        used = [part for part, weight in zip(parts, weights, strict=True) if weight > 0]
+        candidate = Blend(members=[*[part for part in used if part != changed][:99], changed])
+    return next_job(evidence.spec, candidates=[candidate.model_dump(mode="json")])
+
+
+def _new_columns(evidence: Evidence) -> tuple[Advice, str]:
+    """Columns that the table lacks cannot be tried, so this asks whether anything else would do."""
+    error, goal, reference = figure(evidence.error), evidence.spec.goal_error, evidence.reference
+    if evidence.goal_met:
+        return "skip", f"The cv error, {error}, meets the goal already."
+    reachable = [
+        evidence.error,
+        *(trial.contrast.error for trial in evidence.helpful(*evidence.trials)),
+    ]
+    if reference and evidence.reference_wins:
+        reachable.append(reference.error)
+    best = min(reachable)
+    if goal is not None:
+        best = min(best, evidence.error * (1 - evidence.growth.gain) if evidence.growth else best)
+        if best > goal:
+            return "try", (
+                f"No change that was tried, nor four times the rows, gets below {figure(best)} "
+                f"with these columns, and the goal is {figure(goal)}."
+            )
+    if best < evidence.error * (1 - LARGE) or goal is not None:
+        return "skip", f"These columns can give {figure(best)}, where the winner has {error}."
+    if not evidence.learnt and best == evidence.error:
+        return "try", (
+            f"Nothing fitted on these columns clearly beats a constant prediction: {error} against "
+            f"{figure(evidence.baseline_error)}."
+        )
+    return "unknown", (
+        f"Nothing tried on these columns gets far below {error}, so a large gain would need new "
+        "ones. Set goal_error to say whether one is needed."
+    )

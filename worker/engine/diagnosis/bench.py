@@ -1,0 +1,131 @@
+"""Extra fits within a budget. Where the whole study costs too much, they use a part of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from schemas.candidates import Blend, Single
+from schemas.results import Result
+from worker.engine.diagnosis.evidence import Contrast
+from worker.engine.families import family
+from worker.engine.families.base import Pulse
+from worker.engine.standings import Standing, trial
+from worker.engine.study import Fold, Study
+from worker.engine.trust.screening import drawn
+from worker.engine.trust.ties import worse_by
+
+ENOUGH_CV_ROWS = 2_000
+MOST_CV_ROWS = 20_000
+MOST_FOLDS = 10
+SMALLEST_SAMPLE = 100
+# Drawing a sample, and predicting a cv row, as seconds for each row and shares of a training row.
+DRAW_SECONDS = 6e-8
+CV_ROW_COST = 0.1
+
+
+@dataclass(frozen=True)
+class Size:
+    """The study's last few folds, with at most this many training rows in each."""
+
+    folds: int
+    rows: int
+
+
+class Bench:
+    """`subject` is the model under diagnosis. Its own fit at a size is that size's anchor."""
+
+    def __init__(
+        self, study: Study, result: Result, winner: Standing, budget: float, pulse: Pulse
+    ) -> None:
+        self.study, self.winner, self.pulse = study, winner, pulse
+        self.budget = self.left = budget
+        self.rows = max(len(fold.train) for fold in study.folds)
+        self.sizes = self._ladder()
+        self.stand_in = isinstance(winner.candidate.spec, Blend)
+        self.subject = self._subject()
+        self._parts: dict[Size, Study] = {}
+        self._anchors: dict[Size, Standing] = {}
+        whole = Size(len(study.folds), self.rows)
+        if not self.stand_in and whole in self.sizes and len(study.cv_rows) <= MOST_CV_ROWS:
+            folds = [replace(fold) for fold in study.folds]
+            self._parts[whole], self._anchors[whole] = replace(study, folds=folds), winner
+
+    def _ladder(self) -> list[Size]:
+        """From the most telling size to the cheapest."""
+        totals = np.cumsum([len(fold.cv) for fold in reversed(self.study.folds)])
+        folds = min(int(totals.searchsorted(ENOUGH_CV_ROWS)) + 1, len(totals), MOST_FOLDS)
+        sizes = [Size(count, self.rows) for count in dict.fromkeys([folds, min(folds, 2), 1])]
+        while (rows := sizes[-1].rows // 2) >= SMALLEST_SAMPLE:
+            sizes.append(Size(1, rows))
+        return sizes
+
+    def _subject(self) -> Single:
+        """For a blend, the heaviest member that can be fitted a few times, else the cheapest."""
+        spec = self.winner.candidate.spec
+        if not isinstance(spec, Blend):
+            return spec
+        parts = spec.parts()
+        weights = self.winner.candidate.weights or [1.0] * len(parts)
+        used = [parts[index] for index in np.argsort(weights)[::-1] if weights[index] > 0]
+        size = Size(1, max(self.rows // 4, min(self.rows, SMALLEST_SAMPLE)))
+        return min(used, key=lambda part: max(self.seconds([part], size), self.budget / 8))
+
+    def cv_rows(self, size: Size) -> int:
+        """In each fold."""
+        most = MOST_CV_ROWS if size.rows == self.rows else max(ENOUGH_CV_ROWS, size.rows // 2)
+        return min(most, len(self.study.folds[-1].cv))
+
+    def seconds(self, specs: Sequence[Single], size: Size, rows: int | None = None) -> float:
+        """To fit the specs on the size's folds, with its training rows or fewer."""
+        work = (rows or size.rows) + round(CV_ROW_COST * self.cv_rows(size))
+        each = (family(spec.family).seconds(spec, self.study.using(spec), work) for spec in specs)
+        return size.folds * sum(each)
+
+    def entry_seconds(self, size: Size) -> float:
+        """To draw the size's rows and fit its anchor, unless that is done."""
+        if size in self._anchors:
+            return 0.0
+        return self.seconds([self.subject], size) + DRAW_SECONDS * self.rows * size.folds
+
+    def part(self, size: Size) -> Study:
+        if size not in self._parts:
+            folds = [self._cut(fold, size) for fold in self.study.folds[-size.folds :]]
+            self._parts[size] = replace(self.study, folds=folds, blending=False)
+        return self._parts[size]
+
+    def _cut(self, fold: Fold, size: Size) -> Fold:
+        cv = fold.cv
+        if len(cv) > (most := self.cv_rows(size)) + 1:
+            cv = np.sort(drawn(cv, most, self.study.seed))
+        return replace(self.study.sampled(fold, size.rows), cv=cv)
+
+    def anchor(self, size: Size) -> Standing:
+        if size not in self._anchors:
+            self.fit([], size)
+        return self._anchors[size]
+
+    def fit(self, specs: Sequence[Single], size: Size) -> list[Standing]:
+        """The size's anchor is fitted in the same call if need be, so that they share work."""
+        self.left -= self.entry_seconds(size) + self.seconds(specs, size)
+        named = {str(index): spec for index, spec in enumerate(specs)}
+        if size not in self._anchors:
+            named["anchor"] = self.subject
+        part = self.part(size)
+        fitted = trial(named, part.folds, part, self.pulse)
+        if "anchor" in fitted:
+            self._anchors[size] = fitted.pop("anchor")
+        return list(fitted.values())
+
+    def contrast(self, other: Standing, size: Size) -> Contrast | None:
+        """None if either has no cv error."""
+        anchor, part = self.anchor(size), self.part(size)
+        before, after, rows = anchor.cv_error, other.cv_error, part.block_rows
+        if not np.isfinite(before + after):
+            return None
+        score = float(worse_by(anchor.losses, other.losses, rows, part)) if rows[1:].size else 0.0
+        if size.rows < self.rows:
+            return Contrast(before, after, score, after, size.rows)
+        comparable = before > 0 and not self.stand_in
+        error = after * (self.winner.cv_error / before) if comparable else after
+        return Contrast(before, after, score, error)

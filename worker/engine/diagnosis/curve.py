@@ -1,0 +1,174 @@
+"""The learning curve, and where it leads at four times the rows.
+
+Errors on a few hundred cv rows are too noisy to extrapolate. But two fits on separate rows
+disagree by twice the model's variance, which can be measured without the labels' noise and falls
+as 1/rows. Whatever else the curve's last step gained is bias, which is taken to fall as 1/√rows.
+"""
+
+from dataclasses import dataclass, replace
+from math import hypot, sqrt
+from statistics import fmean
+
+import numpy as np
+
+from schemas.diagnosis import CurvePoint
+from worker.engine import metrics, scoring
+from worker.engine.arrays import Floats, Ints
+from worker.engine.diagnosis.bench import DRAW_SECONDS, Bench, Size
+from worker.engine.diagnosis.evidence import Growth
+from worker.engine.standings import Standing, standing
+from worker.engine.study import Fold, Study
+from worker.engine.trust.sampling import mean_error
+
+BUDGET_SHARE = 0.45
+FEWEST_ROWS = 6
+# How a metric moves, in relative terms, with the squared error (for classes, the Brier score).
+SENSITIVITY = {"mae": 0.5, "auc_error": 1.3}
+
+
+@dataclass(frozen=True)
+class Step:
+    """The subject on `rows` training rows: one fit on each fold, or two on separate rows."""
+
+    rows: int
+    fits: list[Standing]
+
+    @property
+    def point(self) -> CurvePoint | None:
+        train = [fit.candidate.train_error for fit in self.fits]
+        cv = fmean(fit.cv_error for fit in self.fits)
+        if None in train or not np.isfinite(cv):
+            return None
+        mean = fmean(error or 0.0 for error in train)
+        return CurvePoint(rows=self.rows, train_error=mean, cv_error=cv)
+
+
+def learning_curve(bench: Bench) -> tuple[list[CurvePoint], Growth | None]:
+    whole = Step(round(fmean(len(fold.train) for fold in bench.study.folds)), [bench.winner])
+    steps, growth = [], None
+    if plan := _plan(bench):
+        size, rows = plan
+        part = bench.part(size)
+        top = Step(round(fmean(len(fold.train) for fold in part.folds)), [bench.anchor(size)])
+        steps = [*_smaller_steps(bench, size, rows), top]
+        growth = _growth(steps[-2], top, part, len(bench.study.final.train))
+    # The winner's own errors end the curve, unless a fit of that size already does.
+    if not steps or (not bench.stand_in and steps[-1].rows < 0.75 * whole.rows):
+        steps.append(whole)
+    points = {step.rows: point for step in steps if (point := step.point)}
+    return list(points.values()), growth
+
+
+def _plan(bench: Bench) -> tuple[Size, int] | None:
+    """The anchor's size and the rows of the pair below it, as large as the budget allows."""
+    rows = bench.rows // 2
+    while rows >= FEWEST_ROWS:
+        for size in bench.sizes:
+            if rows <= size.rows // 2 and (
+                bench.entry_seconds(size) + _seconds(bench, size, rows)
+                <= BUDGET_SHARE * bench.budget
+            ):
+                return size, rows
+        rows //= 2
+    return None
+
+
+def _lower_rows(rows: int) -> list[int]:
+    return [fewer for fewer in (rows // 4, rows // 2) if fewer >= FEWEST_ROWS]
+
+
+def _seconds(bench: Bench, size: Size, rows: int) -> float:
+    counts = [*_lower_rows(rows), rows, rows]
+    drawing = 2 * DRAW_SECONDS * size.rows * size.folds
+    return drawing + sum(bench.seconds([bench.subject], size, count) for count in counts)
+
+
+def _smaller_steps(bench: Bench, size: Size, rows: int) -> list[Step]:
+    bench.left -= _seconds(bench, size, rows)
+    part = bench.part(size)
+    pairs = [_pair(part, fold, rows / size.rows) for fold in part.folds]
+    first = [pair[0] for pair in pairs]
+    samples = [
+        [[part.sampled(fold, round(len(fold.train) * fewer / rows)) for fold in first]]
+        for fewer in _lower_rows(rows)
+    ]
+    # In time order the earlier half differs by drift too, which more rows would not cure.
+    samples.append([first] if part.ordered else [first, [pair[1] for pair in pairs]])
+    return [
+        Step(
+            round(fmean(len(fold.train) for folds in each for fold in folds)),
+            [_fit(bench, part, folds) for folds in each],
+        )
+        for each in samples
+    ]
+
+
+def _pair(study: Study, fold: Fold, share: float) -> tuple[Fold, Fold]:
+    """Two separate samples, each with this share of the fold's training rows."""
+    rest, aside = study.set_aside(fold.train, share, study.seed)
+    if not len(aside):
+        return fold, fold
+    # Another index is another seed, so that the fit's own luck counts as variance.
+    other = Fold(fold.index + len(study.folds) + 100, rest, fold.cv)
+    return replace(fold, train=aside), study.sampled(other, len(aside) + 1)
+
+
+def _fit(bench: Bench, part: Study, folds: list[Fold]) -> Standing:
+    fits = list(scoring.score({"curve": bench.subject}, folds, part, bench.pulse))
+    pending = bench.winner.candidate.model_copy(update={"state": "pending", "cv_error": None})
+    return standing(pending, fits, folds, part)
+
+
+def _growth(pair: Step, top: Step, study: Study, now: int) -> Growth | None:
+    """`now` is the winner's training rows. All shares are of the top step's mean loss."""
+    smaller, larger, rows = pair.point, top.point, study.block_rows
+    if not smaller or not larger or len(rows) < 2 or pair.rows >= top.rows:
+        return None
+    losses, total = top.fits[0].losses, rows.sum()
+    if (loss := losses.sum() / total) <= 0:
+        return Growth(0.0, 0.0, smaller, larger)
+    pair_losses = np.mean([fit.losses for fit in pair.fits], axis=0)
+    ratio = pair.rows / top.rows
+    variance = _variance_share(pair, study) * pair_losses.sum() / total / loss * ratio
+    fall = (pair_losses - losses).sum() / total / loss
+    noise = float(mean_error(pair_losses - losses, rows)) / loss
+    power = 2 if study.metric == "rmse" else 1
+    gap = max(0.0, 1 - larger.train_error**power / loss)
+
+    # The rest of the fall is mostly noise, unless the model has a gap for it to close.
+    rest = fall - variance * (1 / ratio - 1)
+    prior = max((0.01 + 0.3 * gap) ** 2, rest**2 - 4 * noise**2)
+    belief = prior / (prior + noise**2)
+    to_bias = 1 / (ratio**-0.5 - 1)
+    bias, doubt = belief * rest * to_bias, sqrt(belief) * noise * to_bias
+
+    # Fits near interpolation disagree wildly, but the error cannot fall below the train error.
+    variance = min(variance, 0.6 * gap + float(mean_error(losses, rows)) / loss, 0.9)
+    bias = min(max(bias, -variance / 2), 0.95 - variance)
+    onward = min(1.0, top.rows / now)
+    variance_now, bias_now = variance * onward, bias * sqrt(onward)
+    loss_now = 1 - variance - bias + variance_now + bias_now
+    gain = max(0.0, (0.75 * variance_now + 0.5 * bias_now) / loss_now)
+    spread = hypot(0.5 * doubt * sqrt(onward), 0.3 * gain) / power
+    return Growth(1 - (1 - gain) ** (1 / power), spread, smaller, larger)
+
+
+def _variance_share(pair: Step, study: Study) -> float:
+    """How much of the pair's loss is variance. Zero without a pair to compare."""
+    predictions = [fit.cv_predictions for fit in pair.fits if fit.cv_predictions is not None]
+    if len(predictions) < 2:
+        return 0.0
+    first, second = predictions
+    if study.metric == "log_loss":
+        apart = _mean_loss(study, first) + _mean_loss(study, second)
+        return 2 * (1 - 2 * _mean_loss(study, (first + second) / 2) / apart)
+    truth: Floats | Ints = study.y[study.cv_rows]
+    if study.classes:
+        truth = np.equal(truth[:, None], np.arange(study.classes)).astype(np.float64)
+    misses = np.square(first - truth).sum() + np.square(second - truth).sum()
+    share = float(np.square(first - second).sum() / misses) if misses else 0.0
+    return min(1.0, share * SENSITIVITY.get(study.metric, 1.0))
+
+
+def _mean_loss(study: Study, predicted: Floats) -> float:
+    return metrics.error(study.metric, study.y[study.cv_rows], predicted) or 0.0

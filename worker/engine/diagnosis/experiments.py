@@ -1,0 +1,100 @@
+"""Trying each action on the cv rows, in place of guessing."""
+
+from collections.abc import Iterator, Sequence
+
+from schemas.candidates import Blend, Polynomial, Single
+from schemas.diagnosis import ActionName
+from schemas.results import Candidate, Result
+from worker.engine.diagnosis import changes
+from worker.engine.diagnosis.bench import Bench, Size
+from worker.engine.diagnosis.changes import Change
+from worker.engine.diagnosis.evidence import Contrast, Trial
+from worker.engine.diagnosis.reference import Relevance
+
+# A neighbour in the search settles a question about lambda if it is within this factor.
+NEAR = 10.5
+
+
+def searched(bench: Bench, result: Result) -> dict[ActionName, Trial]:
+    """The actions that the search has tried already, with a close neighbour that lost."""
+    subject, error = bench.subject, bench.winner.cv_error
+    if bench.stand_in:
+        return {}
+    found: dict[ActionName, Trial] = {}
+    losers = [each for each in result.candidates if (each.cv_error or 0) >= error]
+    for candidate in sorted(losers, key=lambda each: each.cv_error or 0):
+        if (step := _step(subject, candidate)) and step[0] not in found:
+            after = candidate.cv_error or 0.0
+            contrast = Contrast(error, after, 0.0, after)
+            found[step[0]] = Trial(step[1].words, step[1].spec, contrast, candidate.id)
+    return found
+
+
+def _step(subject: Single, candidate: Candidate) -> tuple[ActionName, Change] | None:
+    """The action that leads from the subject to this candidate, if a small one does."""
+    other = candidate.spec
+    if isinstance(other, Blend) or other.family != subject.family:
+        return None
+    ours, theirs = changes.penalty(subject), changes.penalty(other)
+    if ours != theirs and 0 < max(ours, theirs) <= NEAR * min(ours, theirs):
+        change = changes.with_penalty(subject, theirs)
+        if changes.with_penalty(other, theirs).spec == change.spec:
+            return "increase_lambda" if theirs > ours else "decrease_lambda", change
+    if isinstance(subject, Polynomial) and isinstance(other, Polynomial):
+        degree = subject.degree + 1
+        if other.degree == degree and other == subject.replace(degree=degree):
+            return "polynomial_features", Change(f"degree {degree}", other)
+    return None
+
+
+def run(
+    bench: Bench, relevance: Relevance | None, settled: set[ActionName]
+) -> Iterator[tuple[ActionName, Trial | str]]:
+    """Each action that can be tried, with its best change or the reason why none applies."""
+    subject, study = bench.subject, bench.study
+    proposals: dict[ActionName, changes.Changes | None] = {
+        "increase_lambda": changes.more_penalty(subject, bench.rows),
+        "decrease_lambda": changes.less_penalty(subject),
+        "more_features": changes.all_columns(subject, study),
+        "fewer_features": changes.fewer_columns(subject, study, relevance),
+        "polynomial_features": changes.higher_degree(subject, study),
+    }
+    waiting = []
+    for action, proposed in proposals.items():
+        if isinstance(proposed, str):
+            yield action, proposed
+        elif proposed and action not in settled:
+            waiting.append((action, proposed))
+    for position, (action, proposed) in enumerate(waiting):
+        # Columns were ranked on the last fold's training rows, which the other folds score on.
+        sizes = [size for size in bench.sizes if size.folds == 1 or action != "fewer_features"]
+        allowance = bench.left / min(2, len(waiting) - position)
+        if trial := _best(bench, proposed, sizes, allowance):
+            yield action, trial
+
+
+def _best(
+    bench: Bench, proposed: Sequence[Change], sizes: Sequence[Size], allowance: float
+) -> Trial | None:
+    """At the largest size where the likeliest change is affordable, with all others that are."""
+    for size in sizes:
+        left, affordable = allowance - bench.entry_seconds(size), list[Change]()
+        for change in proposed:
+            if (seconds := bench.seconds([change.spec], size)) <= left:
+                left -= seconds
+                affordable.append(change)
+            elif not affordable:
+                break
+        if affordable:
+            fitted = bench.fit([change.spec for change in affordable], size)
+            trials = [
+                Trial(change.words, change.spec, contrast)
+                for change, each in zip(affordable, fitted, strict=True)
+                if (contrast := bench.contrast(each, size))
+            ]
+            return max(trials, key=_merit, default=None)
+    return None
+
+
+def _merit(trial: Trial) -> tuple[bool, float]:
+    return trial.contrast.helps, trial.contrast.gain

@@ -1,0 +1,179 @@
+"""A flexible model to hold the winner against, which also says which columns matter.
+
+It is ridge regression on Matérn kernels around some of the training rows. After each fit the
+columns are stretched by how steeply the fit changes along them, so that it learns to ignore the
+useless ones. Leave-one-out errors choose the penalty.
+"""
+
+from dataclasses import dataclass
+from math import sqrt
+
+import numpy as np
+
+from schemas.results import Candidate
+from worker.engine import columns, scoring
+from worker.engine.arrays import Floats, Ints
+from worker.engine.diagnosis.bench import Bench, Size
+from worker.engine.diagnosis.evidence import Contrast
+from worker.engine.families.base import Fit, Pulse
+from worker.engine.standings import standing
+from worker.engine.study import Fold, Study
+from worker.engine.trust import screening
+
+BUDGET_SHARE = 0.3
+# Training rows and kernels, from the best model to the cheapest.
+SHAPES = ((8_000, 400), (3_000, 200), (1_500, 120), (600, 60), (200, 40))
+MOST_COLUMNS = 60
+MOST_CATEGORIES = 12
+MOST_CLASSES = 50
+ROUNDS = 3
+# The columns' weights are learnt on this share of the kernels.
+EARLY_SHARE = 0.5
+PENALTIES = 10.0 ** np.arange(-11, 0.1)
+TEMPERATURES = 2.0 ** np.arange(0, 5.1, 0.5)
+
+
+@dataclass(frozen=True)
+class Relevance:
+    """Each column's share of the reference model's steepness, from one fold's training rows."""
+
+    shares: dict[str, float]
+
+
+@dataclass(frozen=True)
+class KernelFit:
+    centres: Floats
+    weights: Floats
+    offset: Floats
+    left_out: Floats
+    # The mean squared slope along each column.
+    steepness: Floats
+
+
+def compare(bench: Bench) -> tuple[Contrast | None, Relevance | None]:
+    """The relevance comes from the last fold, so only that fold can judge a choice made by it."""
+    if bench.study.classes > MOST_CLASSES or not (plan := _plan(bench)):
+        return None, None
+    size, shape = plan
+    bench.left -= _seconds(bench, size, shape)
+    part, fits, relevance = bench.part(size), [], None
+    for fold in part.folds:
+        predicted, relevance = _predict(part, fold, shape, bench.pulse)
+        fits.append(scoring.scored("reference", Fit(0, fold, predicted, None, 0), part))
+    fitted = standing(Candidate.model_construct(id="reference"), fits, part.folds, part)
+    return bench.contrast(fitted, size), relevance
+
+
+def _plan(bench: Bench) -> tuple[Size, tuple[int, int]] | None:
+    allowance = min(bench.left, BUDGET_SHARE * bench.budget)
+    plans = ((size, shape) for size in bench.sizes for shape in SHAPES)
+    return next(
+        (
+            plan
+            for plan in plans
+            if bench.entry_seconds(plan[0]) + _seconds(bench, *plan) <= allowance
+        ),
+        None,
+    )
+
+
+def _seconds(bench: Bench, size: Size, shape: tuple[int, int]) -> float:
+    rows, width = min(size.rows, shape[0]), len(bench.study.features)
+    kernels, cells = min(rows, shape[1]), rows + bench.cv_rows(size)
+    breadth = min(width, MOST_COLUMNS) + 3 * bench.study.classes
+    fitting = rows * kernels * (5e-8 + 2e-10 * (kernels + breadth)) + 2e-7 * kernels**2
+    reading = width * (2e-8 * rows + 1e-5) + breadth * (5e-5 + 3e-8 * cells)
+    return size.folds * (1e-3 + reading + fitting + 1e-8 * cells * kernels)
+
+
+def _predict(
+    study: Study, fold: Fold, shape: tuple[int, int], pulse: Pulse
+) -> tuple[Floats, Relevance]:
+    train = screening.drawn(fold.train, shape[0], study.seed)
+    on_train, on_cv, owners = _matrices(study, train, fold.cv)
+    y = study.y[train]
+    wanted = np.equal(y[:, None], np.arange(study.classes)) * 1.0 if study.classes else y[:, None]
+    kernels = min(len(train), shape[1])
+    stretch = np.ones(len(owners))
+    for last in [False] * (ROUNDS - 1) + [True]:
+        pulse()
+        stretch /= 2 * sqrt(np.square(stretch) @ on_train.var(axis=0)) or 1.0
+        count = kernels if last else max(min(kernels, 30), round(kernels * EARLY_SHARE))
+        fit = _fit(on_train * stretch, wanted, count)
+        slopes = np.sqrt(fit.steepness) * stretch
+        if not last and slopes.any():
+            stretch = slopes / slopes.max() + 0.01
+    scores = _kernel(on_cv * stretch, fit.centres)[0] @ fit.weights + fit.offset
+    shares = dict.fromkeys(study.features, 0.0)
+    pulls = np.square(slopes) * on_train.var(axis=0)
+    for name, share in zip(owners, pulls / (pulls.sum() or 1.0), strict=True):
+        shares[name] += float(share)
+    predicted = _calibrated(scores, fit.left_out, y) if study.classes else scores[:, 0]
+    return predicted, Relevance(shares)
+
+
+def _matrices(study: Study, train: Ints, cv: Ints) -> tuple[Floats, Floats, list[str]]:
+    """The training and cv rows, standardised, and the column behind each of their columns."""
+    names = list(study.features)
+    if len(names) > MOST_COLUMNS:
+        target = screening.unit(screening.numeric_target(study, train))
+        strength = np.abs(screening.unit(screening.cells(study.table, names, train)) @ target)
+        names = [names[index] for index in np.argsort(-strength)[:MOST_COLUMNS]]
+    fitted = columns.fit_columns(study.table.select(names), train, MOST_CATEGORIES)
+    owners = [column.name for column in columns.number_columns(fitted)]
+    on_train, on_cv = (columns.matrix(fitted, study.table, rows) for rows in (train, cv))
+    scale = columns.fit_scale(on_train, len(owners))
+    owners += [column.name for column in fitted for _ in range(columns.indicator_count(column))]
+    return columns.apply_scale(scale, on_train), columns.apply_scale(scale, on_cv), owners
+
+
+def _kernel(points: Floats, centres: Floats) -> tuple[Floats, Floats]:
+    """(1 + r)·exp(−r), and exp(−r), which times (centre − point) is its gradient."""
+    distances = points @ (-2 * centres.T)
+    distances += np.square(points).sum(axis=1)[:, None]
+    distances += np.square(centres).sum(axis=1)
+    np.sqrt(np.abs(distances, out=distances), out=distances)
+    decay = np.exp(-distances)
+    distances += 1
+    distances *= decay
+    return distances, decay
+
+
+def _fit(points: Floats, wanted: Floats, kernels: int) -> KernelFit:
+    centres, count = points[:kernels], len(points)
+    design, decay = _kernel(points, centres)
+    # In this basis a ridge penalty is the kernel's own measure of roughness.
+    whiten = np.linalg.inv(np.linalg.cholesky(design[:kernels] + 1e-7 * np.eye(kernels))).T
+    means, level = design.mean(axis=0), wanted.mean(axis=0)
+    design = (design - means) @ whiten
+    spectrum, turn = np.linalg.eigh(design.T @ design)
+    design = design @ turn
+    along = design.T @ (wanted - level)
+    inverses = 1 / (spectrum.clip(min=0)[:, None] + count * PENALTIES)
+    kept = (1 - 1 / count - np.square(design) @ inverses).clip(min=1e-9)
+    fitted = design @ (inverses[:, :, None] * along[:, None, :]).reshape(kernels, -1)
+    misses = (wanted - level)[:, None] - fitted.reshape(count, len(PENALTIES), -1)
+    misses /= kept[:, :, None]
+    best = int(np.square(misses).sum(axis=(0, 2)).argmin())
+    weights = whiten @ (turn @ (inverses[:, best, None] * along))
+
+    steepness, some = np.zeros(points.shape[1]), slice(400)
+    for each in weights.T:
+        slopes = decay[some] @ (centres * each[:, None])
+        slopes -= points[some] * (decay[some] @ each)[:, None]
+        steepness += np.square(slopes).mean(axis=0)
+    return KernelFit(centres, weights, level - means @ weights, wanted - misses[:, best], steepness)
+
+
+def _calibrated(scores: Floats, left_out: Floats, y: Ints) -> Floats:
+    """Probabilities, by a softmax whose temperature suits the left-out scores."""
+
+    def softmax(values: Floats) -> Floats:
+        raised = np.exp(values - values.max(axis=-1, keepdims=True))
+        shares: Floats = raised / raised.sum(axis=-1, keepdims=True)
+        return shares
+
+    rows = np.arange(min(len(y), 1_000))
+    tried = softmax(TEMPERATURES[:, None, None] * left_out[rows])
+    likelihood = np.log(tried[:, rows, y[rows]] + 1e-12).sum(axis=1)
+    return softmax(TEMPERATURES[likelihood.argmax()] * scores)

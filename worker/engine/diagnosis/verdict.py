@@ -1,0 +1,90 @@
+"""Bias, variance, both or neither."""
+
+from schemas.diagnosis import Verdict
+from worker.engine.diagnosis.evidence import Evidence
+from worker.engine.trust.follow_up import figure
+from worker.engine.trust.ties import standard_error
+
+# A share of the error that is worth naming as a fault.
+MATERIAL = 0.1
+
+
+def verdict(evidence: Evidence) -> tuple[Verdict, str]:
+    """With a sentence that gives its numbers."""
+    if evidence.obstacle:
+        return "unclear", f"{evidence.obstacle}."
+    error, goal = figure(evidence.error), evidence.spec.goal_error
+    if evidence.exact:
+        return "good_fit", f"The winner fits the cv rows exactly: its error is {error}."
+    if goal is not None and evidence.goal_met:
+        return "good_fit", f"The cv error, {error}, meets the goal of {figure(goal)}."
+    bias, variance = _bias(evidence), _variance(evidence)
+    if bias and variance:
+        return "both", f"The winner both underfits and overfits: {bias}, and {variance}."
+    if bias:
+        return "high_bias", f"The winner underfits: {bias}."
+    if variance:
+        return "high_variance", f"The winner overfits: {variance}."
+    baseline = f"a constant prediction's {figure(evidence.baseline_error)}"
+    if not evidence.learnt:
+        return "unclear", (
+            f"The cv error, {error}, is not clearly below {baseline}, and nothing that was tried "
+            "does much better."
+        )
+    if goal is not None:
+        return "unclear", (
+            f"The cv error, {error}, misses the goal of {figure(goal)}, but the cv rows cannot "
+            "say whether bias or variance is the cause."
+        )
+    if not evidence.growth or not evidence.reference:
+        return "unclear", f"The cv error, {error}, beats {baseline}, but {evidence.shortfall}."
+    return "good_fit", (
+        f"The cv error, {error}, beats {baseline}, and nothing that was tried is clearly "
+        f"{MATERIAL:.0%} better."
+    )
+
+
+def _bias(evidence: Evidence) -> str | None:
+    """Some model reaches, on new rows, an error that the winner misses even on its own."""
+    train, goal = evidence.winner.candidate.train_error or 0.0, evidence.spec.goal_error
+    richer = evidence.helpful("polynomial_features", "decrease_lambda", "more_features")
+    levels = [
+        (trial.contrast.error, f"{trial.change} has a cv error of")
+        for trial in richer
+        if trial.contrast.gain > MATERIAL
+    ]
+    if evidence.reference and evidence.reference_wins and evidence.reference.gain > MATERIAL:
+        levels.append((evidence.reference.error, "a flexible reference model has a cv error of"))
+    # The error left once the variance is gone lies between the train and cv errors.
+    settled = min(evidence.error, (train + evidence.error) / 2)
+    if evidence.error > 2 * train:
+        settled = train
+    levels = [level for level in levels if level[0] < settled * (1 - MATERIAL / 2)]
+    if goal is not None and goal < train * (1 - MATERIAL / 2):
+        levels.append((goal, "the goal is"))
+    if not levels:
+        return None
+    level, who = min(levels)
+    return (
+        f"its train error is {figure(train)} and its cv error {figure(evidence.error)}, "
+        f"where {who} {figure(level)}"
+    )
+
+
+def _variance(evidence: Evidence) -> str | None:
+    """The cv error is clearly above the train error, and closing that gap is known to pay."""
+    train, error = evidence.winner.candidate.train_error or 0.0, evidence.error
+    goal, growth = evidence.spec.goal_error, evidence.growth
+    gap = f"its cv error, {figure(error)}, is well above its train error, {figure(train)}"
+    if train > error * (1 - MATERIAL):
+        return None
+    for trial in evidence.helpful("increase_lambda", "fewer_features"):
+        if trial.contrast.gain > MATERIAL and trial.contrast.error < error:
+            return f"{gap}, and {trial.change} brings it to {figure(trial.contrast.error)}"
+    # One wild prediction inflates the standard error as much as the error.
+    spread = min(standard_error(evidence.winner, evidence.study) or error, 0.4 * error)
+    if error - train < 1.65 * spread:
+        return None
+    if growth and growth.gain > 1.5 * MATERIAL:
+        return f"{gap}, and four times the rows should lower it by {growth.gain:.0%}"
+    return f"{gap}, which meets the goal" if goal is not None and train <= goal else None
