@@ -1,0 +1,122 @@
+"""The report's two tables with bars in them: the candidates, and the winner's errors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from service.reports.axes import Axis
+from service.reports.error_plots import error_axis, error_bar, scored
+from service.reports.summary import Place, Summary
+from service.reports.wording import figure, parameters, sentence_case
+
+FIRST = 10
+_MOST = 500
+
+
+@dataclass(frozen=True)
+class Span:
+    """A value with its error bar, each in per cent along an axis and cut off at its ends."""
+
+    at: float
+    start: float
+    end: float
+
+
+def _spans(axis: Axis, bars: list[tuple[float, float, float]]) -> list[Span]:
+    return [Span(*each) for each in np.round(100 * axis.share(bars).clip(0, 1), 1).tolist()]
+
+
+@dataclass(frozen=True)
+class Line:
+    rank: str
+    id: str
+    family: str
+    parameters: str
+    train_error: str
+    cv_error: str
+    tag: str = ""
+    reason: str = ""
+    span: Span | None = None
+    style: str = "other"
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    """`rest` is folded away. `guide` is where the winner's cv error lies along the bars."""
+
+    first: list[Line]
+    rest: list[Line]
+    left_out: int
+    guide: float | None
+
+    @property
+    def digits(self) -> int:
+        lines = (*self.first, *self.rest)
+        return max(9, *(max(len(line.train_error), len(line.cv_error)) for line in lines))
+
+
+def _line(place: Place, span: Span | None) -> Line:
+    candidate = place.candidate
+    return Line(
+        rank=str(place.rank or ""),
+        id=candidate.id,
+        family=sentence_case(candidate.spec.family),
+        parameters=parameters(candidate.spec),
+        train_error=figure(candidate.train_error),
+        cv_error=figure(candidate.cv_error),
+        tag=place.tag,
+        reason=candidate.reason or "",
+        span=span,
+        style="test" if place.selected else "cv" if place.tied else "other",
+    )
+
+
+def leaderboard(summary: Summary) -> Leaderboard:
+    first = summary.leaders(FIRST)
+    rest = [place for place in summary.places[FIRST:_MOST] if not place.selected]
+    spans: dict[str, Span] = {}
+    if bars := [error_bar(place.candidate) for place in scored(first)]:
+        cv, low, high = zip(*bars, strict=True)
+        barred = [place.candidate for place in scored(first + rest)]
+        placed = _spans(error_axis(summary, cv, low + high), [error_bar(each) for each in barred])
+        spans = {each.id: span for each, span in zip(barred, placed, strict=True)}
+    lines = [_line(place, spans.get(place.candidate.id)) for place in first + rest]
+    baseline = summary.result.baseline
+    errors = figure(baseline.train_error), figure(baseline.cv_error)
+    winner = spans.get(summary.selected.id)
+    return Leaderboard(
+        first=[*lines[: len(first)], Line("", "", "Baseline", "a constant prediction", *errors)],
+        rest=lines[len(first) :],
+        left_out=len(summary.places) - len(lines),
+        guide=winner.at if winner else None,
+    )
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    style: str
+    error: float
+    span: Span
+
+
+def comparison(summary: Summary) -> list[Bar]:
+    """The winner's error on each part, beside the baseline's, on one scale from zero."""
+    selected, baseline = summary.selected, summary.result.baseline
+    constant = baseline.train_error if baseline.cv_error is None else baseline.cv_error
+    errors = {
+        "train": selected.train_error,
+        "cv": selected.cv_error,
+        "test": selected.test_error,
+        "baseline": constant,
+    }
+    known = {label: error for label, error in errors.items() if error is not None}
+    intervals = {"test": selected.test_interval}
+    bars = [(error, *(intervals.get(label) or (error, error))) for label, error in known.items()]
+    if not bars:
+        return []
+    axis = Axis("", 0.0, max(max(bar) for bar in bars) or 1.0, ticks=[])
+    return [
+        Bar(label, "other" if label == "baseline" else label, error, span)
+        for (label, error), span in zip(known.items(), _spans(axis, bars), strict=True)
+    ]

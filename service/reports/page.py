@@ -1,0 +1,48 @@
+"""`report.html`: one page with no scripts and nothing to fetch."""
+
+import json
+from functools import cache, partial
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+
+from schemas.jobs import Job
+from service.reports import error_plots, leaderboard, prediction_plots, wording
+from service.reports.fit_plot import fit_plot
+from service.reports.sources import Sources
+from service.reports.summary import Summary
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        auto_reload=False,
+    )
+    as_json = partial(json.dumps, indent=2, ensure_ascii=False)
+    return environment.get_template("report.html", globals={"words": wording, "as_json": as_json})
+
+
+def render_page(job: Job, sources: Sources) -> str:
+    summary, predictions = Summary.of(job), sources.predictions
+    charts = [
+        error_plots.sweep(summary, "degree"),
+        error_plots.sweep(summary, "lambda_"),
+        # The leaderboard itself draws the error bars of its first lines.
+        error_plots.ranking(summary) if len(summary.places) > leaderboard.FIRST else None,
+        error_plots.learning_curve(summary),
+        sources.fitted and fit_plot(job.spec.target, predictions, sources.fitted),
+        prediction_plots.scatter(summary, predictions),
+    ]
+    page = _template().render(
+        job=job,
+        summary=summary,
+        table_name=sources.table_name,
+        comparison=leaderboard.comparison(summary),
+        leaderboard=leaderboard.leaderboard(summary),
+        charts=[chart for chart in charts if chart],
+        confusion=prediction_plots.confusion(summary, predictions),
+    )
+    return page.lstrip()

@@ -1,0 +1,48 @@
+"""What the report needs from the store, beside the job."""
+
+from dataclasses import dataclass
+
+from schemas.candidates import Blend
+from schemas.errors import ProblemError
+from schemas.jobs import Job
+from schemas.work import ROWS_FILE
+from service.reports.fit_plot import Fitted
+from service.reports.rows import Predictions, read_cells
+from service.reports.summary import Summary
+from store import Store
+
+
+@dataclass(frozen=True)
+class Sources:
+    """The table's name and `fitted` come from the dataset, so they go when it is deleted."""
+
+    predictions: Predictions
+    table_name: str | None = None
+    fitted: Fitted | None = None
+
+
+def _features(summary: Summary) -> set[str]:
+    spec = summary.selected.spec
+    members = [each for _, each in summary.members] if isinstance(spec, Blend) else [spec]
+    usual = spec.features or summary.spec.features or ()
+    return {name for member in members for name in member.features or usual}
+
+
+def load_sources(store: Store, job: Job, owner: str) -> Sources:
+    predictions = Predictions.read(store.jobs.file(job.id, ROWS_FILE, owner=owner))
+    dataset = job.spec.dataset or ""
+    try:
+        name = store.datasets.get(dataset, owner=owner).name
+        if len(_features(Summary.of(job))) > 2:
+            return Sources(predictions, name)
+        table = store.datasets.read(dataset, owner=owner)
+    except ProblemError as error:
+        if error.problem.status != 404:
+            raise
+        return Sources(predictions)
+
+    from service.predictions.model import Model
+
+    model = Model(store.jobs.file(job.id, "model.onnx", owner=owner))
+    columns = read_cells(table, [column.name for column in model.card.inputs])
+    return Sources(predictions, name, Fitted(model.card, columns, model.predict))

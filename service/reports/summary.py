@@ -1,0 +1,120 @@
+"""A finished job, put in the order in which a reader wants it."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from math import inf
+
+from schemas.candidates import BaseCandidate, Blend
+from schemas.diagnosis import Action
+from schemas.jobs import Job
+from schemas.results import Candidate, Finding, Result, Selected
+from schemas.spec import Spec
+from service.reports.wording import METRICS, counted
+
+# These put the test error itself in doubt, so they are shown wherever it is.
+_CAUTIONS = ("target_leak", "test_reused")
+_STATE_ORDER = ("fitted", "failed", "skipped", "pending")
+_ADVICE_ORDER = ("try", "unknown", "skip")
+
+
+@dataclass(frozen=True)
+class Place:
+    """A line of the leaderboard. Only a fitted candidate has a rank."""
+
+    rank: int | None
+    candidate: Candidate
+    selected: bool
+    tied: bool
+
+    @property
+    def tag(self) -> str:
+        if self.selected or self.tied:
+            return "selected" if self.selected else "tied"
+        return "" if self.rank else self.candidate.state
+
+
+@dataclass(frozen=True)
+class Summary:
+    spec: Spec
+    result: Result
+    selected: Selected
+
+    @classmethod
+    def of(cls, job: Job) -> "Summary":
+        assert job.result is not None and job.result.selected is not None
+        return cls(job.spec, job.result, job.result.selected)
+
+    @property
+    def metric(self) -> str:
+        return METRICS[self.result.metric]
+
+    @property
+    def split(self) -> str:
+        rows, split = self.result.rows, self.spec.split
+        parts = [f"{count:,} {part}" for part, count in rows if count]
+        method = f"{split.method} split" + (f" by {split.column}" if split.column else "")
+        folds = f", {split.folds} folds" if split.folds else ""
+        return f"{' / '.join(parts)} rows, {method}{folds}"
+
+    @property
+    def tally(self) -> str:
+        """Such as `40 candidates, 3 tied, 1 failed`."""
+        tags = Counter(place.tag for place in self.places)
+        counts = [f"{tags[tag]:,} {tag}" for tag in ("tied", "failed", "skipped") if tags[tag]]
+        return ", ".join([counted(len(self.places), "candidate"), *counts])
+
+    @cached_property
+    def places(self) -> list[Place]:
+        """Every candidate, lowest cv error first, and those that were not fitted last."""
+
+        def order(each: Candidate) -> tuple[int, float, bool]:
+            error = inf if each.cv_error is None else each.cv_error
+            return _STATE_ORDER.index(each.state), error, each.id != self.selected.id
+
+        winner, tied = self.selected.id, set(self.result.tied) - {self.selected.id}
+        return [
+            Place(
+                rank if each.state == "fitted" else None, each, each.id == winner, each.id in tied
+            )
+            for rank, each in enumerate(sorted(self.result.candidates, key=order), 1)
+        ]
+
+    def leaders(self, count: int) -> list[Place]:
+        """The first places, and the winner's: `one_standard_error` may choose from far down."""
+        return [each for at, each in enumerate(self.places) if at < count or each.selected]
+
+    @property
+    def members(self) -> list[tuple[float, BaseCandidate]]:
+        """A winning blend's members with their weights, heaviest first."""
+        if not isinstance(self.selected.spec, Blend) or not self.selected.weights:
+            return []
+        pairs = zip(self.selected.weights, self.selected.spec.members, strict=True)
+        return sorted((pair for pair in pairs if pair[0] > 0), key=lambda pair: -pair[0])
+
+    @property
+    def why_untested(self) -> str:
+        if self.result.rows.test == 0:
+            return "No rows were kept for testing."
+        if not self.spec.score_test:
+            return "The test rows are sealed: score_test is false."
+        return f"The {self.metric} is undefined on these test rows."
+
+    @property
+    def cautions(self) -> list[Finding]:
+        return [each for each in self.result.findings if each.code in _CAUTIONS]
+
+    @property
+    def other_findings(self) -> list[Finding]:
+        return [each for each in self.result.findings if each.code not in _CAUTIONS]
+
+    @property
+    def actions(self) -> list[Action]:
+        """What to try first: a spec that is ready to submit, and the lowest error expected."""
+
+        def order(each: Action) -> tuple[int, bool, float]:
+            if each.advice != "try":
+                return _ADVICE_ORDER.index(each.advice), False, 0.0
+            return 0, each.spec is None, inf if each.expected_error is None else each.expected_error
+
+        return sorted(self.result.diagnosis.actions, key=order) if self.result.diagnosis else []
