@@ -1,0 +1,61 @@
+"""The `network` family: ReLU layers and a linear output, trained with Adam in TensorFlow.
+
+TensorFlow comes in with `training`, which is imported only to train or to warm up.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from schemas.candidates import Network
+from schemas.transforms import Transforms
+from worker.engine.arrays import Arrays
+from worker.engine.families.base import Failure, Fit, Pulse
+from worker.engine.families.network.examples import fit_transforms
+from worker.engine.families.network.model import NetworkModel
+from worker.engine.families.network.planning import batches, seconds
+from worker.engine.families.network.stopping import DivergenceError
+from worker.engine.study import Fold, Study
+
+__all__ = ["batches", "fit", "score", "seconds", "transforms", "warm_up"]
+
+
+def score(
+    specs: Sequence[Network], folds: Sequence[Fold], study: Study, pulse: Pulse
+) -> Iterator[Fit | Failure]:
+    from worker.engine.families.network.training import train
+
+    for fold in folds:
+        fitted = fit_transforms(study.table, fold.train)
+        for index, spec in enumerate(specs):
+            try:
+                model = train(spec, fold, study, fitted, pulse)
+            except DivergenceError as error:
+                yield Failure(index, fold, str(error))
+                continue
+            on_train = model.predict(study.table, fold.train, pulse)
+            yield Fit(
+                index,
+                fold,
+                cv_predictions=model.predict(study.table, fold.cv, pulse),
+                train_error=study.error(fold.train, on_train),
+                parameters=model.parameters,
+                saved=model.save() if fold is study.final else None,
+                train_predictions=on_train[:: fold.sample_step].copy() if study.blending else None,
+            )
+
+
+def fit(spec: Network, study: Study, saved: Arrays | None, pulse: Pulse) -> NetworkModel:
+    if saved is not None:
+        return NetworkModel.load(saved, len(spec.hidden) + 1, study.classes)
+    from worker.engine.families.network.training import train
+
+    return train(spec, study.final, study, fit_transforms(study.table, study.final.train), pulse)
+
+
+def transforms(specs: Sequence[Network], study: Study) -> list[Transforms]:
+    return [fit_transforms(study.table, study.final.train)] * len(specs)
+
+
+def warm_up() -> None:
+    from worker.engine.families.network.training import prepare_programs
+
+    prepare_programs()

@@ -1,0 +1,128 @@
+"""A table's rows as a network sees them: scaled inputs, and a target of about unit size."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from schemas.transforms import Scale, Transforms
+from worker.engine import columns
+from worker.engine.arrays import Array, Floats, Ints
+from worker.engine.families.base import Pulse
+from worker.engine.families.network.layers import (
+    Layer,
+    Layers,
+    Link,
+    forward,
+    mean_loss,
+    output_count,
+)
+from worker.engine.families.network.padding import NEVER
+from worker.engine.table import Table
+
+# The float64 matrix is only ever built this many cells at a time.
+_BLOCK_CELLS = 2**20
+
+
+def fit_transforms(table: Table, train: Ints) -> Transforms:
+    """Numbers are standardised, and indicators stay as they are."""
+    fitted = columns.fit_columns(table, train)
+    _, indicators = columns.matrix_widths(fitted)
+    scales = [
+        columns.fit_scale(columns.filled(column, table.numbers(column.name)[train])[:, None])
+        for column in columns.number_columns(fitted)
+    ]
+    scale = Scale(
+        mean=[each.mean[0] for each in scales] + [0.0] * indicators,
+        scale=[each.scale[0] for each in scales] + [1.0] * indicators,
+    )
+    return Transforms(columns=fitted, steps=[scale])
+
+
+def scale_of(transforms: Transforms) -> Scale:
+    (step,) = transforms.steps
+    assert isinstance(step, Scale)
+    return step
+
+
+def input_count(transforms: Transforms) -> int:
+    return len(scale_of(transforms).mean)
+
+
+def input_blocks(
+    transforms: Transforms, table: Table, rows: Ints
+) -> Iterator[tuple[slice, Floats]]:
+    """The transformed matrix, a stretch of `rows` at a time."""
+    size = max(1024, _BLOCK_CELLS // input_count(transforms))
+    for start in range(0, len(rows), size):
+        stretch = slice(start, start + size)
+        block = columns.matrix(transforms.columns, table, rows[stretch])
+        yield stretch, columns.apply_scale(scale_of(transforms), block)
+
+
+@dataclass(frozen=True)
+class Examples:
+    inputs: Array
+    targets: Array
+    link: Link
+
+    def loss(self, layers: Layers, pulse: Pulse) -> float:
+        """Without the penalty. Infinite for weights that have overflowed."""
+        with np.errstate(all="ignore"):
+            loss = mean_loss(self.link, forward(layers, self.inputs, pulse), self.targets)
+        return loss if np.isfinite(loss) else np.inf
+
+    def thinned(self, rows: int) -> "Examples":
+        """About this many of the rows, evenly spread."""
+        stride = max(1, len(self.targets) // rows)
+        return Examples(self.inputs[::stride], self.targets[::stride], self.link)
+
+
+@dataclass(frozen=True)
+class Coding:
+    """The target in training: standardised, or numbered among the classes that are present."""
+
+    present: Ints
+    mean: float = 0.0
+    spread: float = 1.0
+
+    @classmethod
+    def fit(cls, y: Array, classes: int) -> "Coding":
+        if classes:
+            return cls(np.flatnonzero(np.bincount(y)))
+        scale = columns.fit_scale(y[:, None])
+        return cls(np.empty(0, np.intp), scale.mean[0], scale.scale[0] if np.ptp(y) else 0.0)
+
+    @property
+    def link(self) -> Link:
+        return Link.of(len(self.present))
+
+    @property
+    def outputs(self) -> int:
+        return output_count(len(self.present))
+
+    def encode(self, y: Array) -> Array:
+        if self.link is Link.IDENTITY:
+            return ((y - self.mean) / (self.spread or 1.0)).astype(np.float32)
+        return np.searchsorted(self.present, y)
+
+    def decoding(self, last: Layer, classes: int) -> Layer:
+        """The last layer with the coding folded in: in the target's units, or over all classes."""
+        if len(self.present) == classes:
+            return Layer(last.kernel * self.spread, last.bias * self.spread + self.mean)
+        kernel, bias = np.zeros((len(last.kernel), classes)), np.full(classes, NEVER)
+        # With two classes present, the one score is the second's, against zero for the first.
+        bias[self.present] = 0
+        scored = self.present[-self.outputs :]
+        kernel[:, scored], bias[scored] = last
+        return Layer(kernel, bias)
+
+
+def examples_of(
+    transforms: Transforms, coding: Coding, table: Table, y: Array, rows: Ints, pulse: Pulse
+) -> Examples:
+    inputs = np.empty((len(rows), input_count(transforms)), np.float32)
+    for stretch, block in input_blocks(transforms, table, rows):
+        pulse()
+        inputs[stretch] = block
+    return Examples(inputs, coding.encode(y[rows]), coding.link)

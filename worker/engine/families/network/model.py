@@ -1,0 +1,88 @@
+"""A trained network. It predicts in float64, as its exports do, and needs no TensorFlow."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from schemas.transforms import Transforms
+from worker.engine.arrays import Arrays, Floats, Ints
+from worker.engine.families.base import Pulse
+from worker.engine.families.network.examples import Coding, input_blocks, scale_of
+from worker.engine.families.network.layers import (
+    Layer,
+    Layers,
+    forward,
+    log_probabilities,
+    output_count,
+)
+from worker.engine.table import Table
+
+if TYPE_CHECKING:
+    from worker.engine.graph import Graph
+
+
+@dataclass(frozen=True)
+class NetworkModel:
+    fitted: Transforms
+    # In float32, for the coded target.
+    trained: Layers
+    coding: Coding
+    classes: int
+
+    @cached_property
+    def layers(self) -> Layers:
+        """From the transformed matrix to the target, or to the scores of all the classes."""
+        *hidden, last = (
+            Layer(*(each.astype(np.float64) for each in layer)) for layer in self.trained
+        )
+        return [*hidden, self.coding.decoding(last, self.classes)]
+
+    @property
+    def parameters(self) -> int:
+        return sum(kernel.size + bias.size for kernel, bias in self.trained)
+
+    def predict(self, table: Table, rows: Ints, pulse: Pulse = lambda: None) -> Floats:
+        scores = np.empty((len(rows), output_count(self.classes)))
+        with np.errstate(all="ignore"):
+            for stretch, block in input_blocks(self.fitted, table, rows):
+                scores[stretch] = forward(self.layers, block, pulse)
+            return np.exp(log_probabilities(scores)) if self.classes else scores[:, 0]
+
+    def transforms(self) -> Transforms:
+        return self.fitted
+
+    def export(self, graph: "Graph") -> str:
+        values = graph.scale(scale_of(self.fitted), graph.matrix(self.fitted.columns))
+        for depth, (kernel, bias) in enumerate(self.layers):
+            if depth:
+                values = graph.op("Relu", values)
+            values = graph.op("Gemm", values, graph.constant(kernel), graph.constant(bias))
+        return graph.link(values, self.classes)
+
+    def files(self) -> Mapping[str, bytes]:
+        from worker.engine.families.network.keras_file import keras_file
+
+        return {"model.keras": keras_file(self.layers)}
+
+    def save(self) -> Arrays:
+        saved = {
+            "transforms": np.frombuffer(self.fitted.model_dump_json().encode(), np.uint8),
+            "present": self.coding.present,
+            "target": np.array([self.coding.mean, self.coding.spread]),
+        }
+        for depth, (kernel, bias) in enumerate(self.trained):
+            saved[f"layer{depth}"] = np.vstack([kernel, bias])
+        return saved
+
+    @classmethod
+    def load(cls, saved: Arrays, depth: int, classes: int) -> "NetworkModel":
+        stacks = [saved[f"layer{each}"] for each in range(depth)]
+        return cls(
+            Transforms.model_validate_json(saved["transforms"].tobytes()),
+            [Layer(stack[:-1], stack[-1]) for stack in stacks],
+            Coding(saved["present"], *saved["target"].tolist()),
+            classes,
+        )

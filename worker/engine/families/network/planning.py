@@ -1,0 +1,57 @@
+"""What a study's networks will cost, and how they divide into units."""
+
+from collections.abc import Sequence
+from math import ceil
+
+from schemas.candidates import Network
+from schemas.widths import MAX_CATEGORIES, PERIODS
+from worker.engine.families.base import Batch
+from worker.engine.families.network.layers import Link, output_count
+from worker.engine.families.network.routes import FLOP_SECONDS, Route, choose_route
+from worker.engine.study import Study
+from worker.engine.table import Category, Table
+
+_FIT_SECONDS = 0.004
+_EARLY_STOPPING_SECONDS = 0.03
+_PREPARED_CELL_SECONDS = 25e-9
+# Folds are shorter than this only together, since each unit has a cost of its own.
+_UNIT_SECONDS = 0.06
+
+
+def route_for(spec: Network, widths: Sequence[int], link: Link, study: Study, rows: int) -> Route:
+    """Folds are routed as the refit is, so that all use one program. A small sample is not."""
+    final = len(study.final.train)
+    if 2 * rows >= final and spec.batch_size <= rows:
+        return choose_route(spec, widths, link, final, len(study.folds))
+    return choose_route(spec, widths, link, rows, 1)
+
+
+def seconds(spec: Network, study: Study, rows: int) -> float:
+    """With early stopping, as if every epoch ran."""
+    inputs, outputs = _likely_inputs(study.table), output_count(study.classes)
+    route = route_for(spec, [inputs, *spec.hidden, outputs], Link.of(study.classes), study, rows)
+    # Each row is also transformed, and predicted in float64 at half the speed.
+    each_row = inputs * _PREPARED_CELL_SECONDS + 6 * spec.parameters(inputs, outputs) * FLOP_SECONDS
+    fixed = _FIT_SECONDS + spec.early_stopping * _EARLY_STOPPING_SECONDS
+    return fixed + rows * each_row + route.seconds(rows, spec)
+
+
+def batches(specs: Sequence[Network], study: Study) -> list[Batch]:
+    """Networks share no work, so each fit is a unit unless it is very short."""
+    folds = range(len(study.folds))
+    rows = max(len(fold.train) for fold in study.folds)
+    units = []
+    for index, spec in enumerate(specs):
+        together = ceil(_UNIT_SECONDS / seconds(spec, study, rows))
+        units += [
+            Batch([index], list(folds[first : first + together])) for first in folds[::together]
+        ]
+    return units
+
+
+def _likely_inputs(table: Table) -> int:
+    widths = [
+        min(len(column.values), MAX_CATEGORIES + 1) if isinstance(column, Category) else 1
+        for column in table.columns.values()
+    ]
+    return max(1, sum(widths) + 2 * len(PERIODS) * len(table.dates & table.columns.keys()))

@@ -1,0 +1,128 @@
+"""Which program trains a network, and what that costs. Shapes alone decide both.
+
+A plain graph takes any shape but pays for every operation that it dispatches. XLA removes most of
+that, but compiles each shape and never frees the result. So XLA gets a fixed list of small shapes,
+into which networks are padded; in larger ones the arithmetic outweighs the dispatch anyway.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise, product
+from math import ceil
+
+from schemas.candidates import Network
+from worker.engine.families.network.layers import Link
+
+# Seconds on one core, measured. Only their ratios bear on the choice of a program.
+FLOP_SECONDS = 1 / 160e9
+_UPDATE_SECONDS = 0.6e-9
+_CELL_SECONDS = 0.5e-9
+_PLAIN_LAYER_SECONDS = 7.5e-6
+_COMPILED_LAYER_SECONDS = 2e-6
+_COMPILE_SECONDS = 0.45
+
+# One call into TensorFlow runs for about this long at most, on this many cells of input.
+_CALL_SECONDS = 0.04
+_CALL_CELLS = 2**19
+
+
+def _weight_count(widths: Sequence[int]) -> int:
+    return sum(left * right for left, right in pairwise(widths))
+
+
+def _step_seconds(widths: Sequence[int], rows: int, layer_seconds: float) -> float:
+    # A weight is multiplied and added three times a row: forward, backward, and for its gradient.
+    each_weight = 6 * rows * FLOP_SECONDS + _UPDATE_SECONDS
+    passes = rows * sum(widths) * _CELL_SECONDS
+    return (len(widths) - 1) * layer_seconds + _weight_count(widths) * each_weight + passes
+
+
+@dataclass(frozen=True)
+class Plain:
+    """A graph for every network of this depth."""
+
+    depth: int
+    link: Link
+    penalised: bool
+    # A batch comes in several pieces, whose gradients add up.
+    in_pieces: bool = False
+
+
+@dataclass(frozen=True)
+class Bucket:
+    """A compiled program for every network and batch that can be padded to these sizes."""
+
+    widths: tuple[int, ...]
+    rows: int
+
+    @property
+    def depth(self) -> int:
+        return len(self.widths) - 1
+
+    @property
+    def steps(self) -> int:
+        return _CALL_CELLS // (self.rows * self.widths[0])
+
+    def holds(self, widths: Sequence[int], rows: int) -> bool:
+        inputs, *hidden, outputs = widths
+        return (
+            0 < len(hidden) < self.depth
+            and rows <= self.rows
+            and inputs <= self.widths[0]
+            and max(hidden) <= self.widths[1]
+            and outputs <= self.widths[-1]
+        )
+
+
+BUCKETS = [
+    Bucket((inputs, *[width] * hidden, 16), rows)
+    for rows, inputs, width, hidden in product((32, 64), (32, 64), (32, 64), (2, 5))
+]
+COMPILED_AHEAD = BUCKETS[:2]
+
+
+@dataclass(frozen=True)
+class Route:
+    program: Plain | Bucket
+    # The rows of one step, and the most steps in one call.
+    rows: int
+    steps: int
+    step_seconds: float
+    # One fit's share of a compilation that it may have to wait for.
+    setup_seconds: float = 0.0
+
+    def seconds(self, rows: int, spec: Network) -> float:
+        batch = min(spec.batch_size, rows)
+        steps = spec.epochs * ceil(rows / max(1, min(batch, self.rows)))
+        return self.setup_seconds + steps * self.step_seconds
+
+
+def plain_route(spec: Network, widths: Sequence[int], link: Link, rows: int) -> Route:
+    batch = min(spec.batch_size, rows)
+    # A huge batch is cut up, so that neither memory nor the time between pulses grows with it.
+    affordable = _CALL_SECONDS / (6 * FLOP_SECONDS * _weight_count(widths))
+    pieces = ceil(batch / max(64, min(affordable, 8 * _CALL_CELLS / max(widths))))
+    piece = ceil(batch / pieces)
+    seconds = _step_seconds(widths, piece, _PLAIN_LAYER_SECONDS)
+    steps = min(_CALL_SECONDS / seconds, 2 * _CALL_CELLS / (piece * (widths[0] + widths[-1])))
+    program = Plain(len(widths) - 1, link, spec.lambda_ > 0, pieces > 1)
+    return Route(program, piece, ceil(steps), seconds)
+
+
+def compiled_route(bucket: Bucket, fits: int = 1) -> Route:
+    seconds = _step_seconds(bucket.widths, bucket.rows, _COMPILED_LAYER_SECONDS)
+    # The fits spread over workers, each of which compiles for itself.
+    setup = 0.0 if bucket in COMPILED_AHEAD else _COMPILE_SECONDS * min(1, 2 / fits)
+    return Route(bucket, bucket.rows, bucket.steps, seconds, setup)
+
+
+def choose_route(spec: Network, widths: Sequence[int], link: Link, rows: int, fits: int) -> Route:
+    """The quickest way through `fits` fits of about this many rows, whatever is cached."""
+    batch = min(spec.batch_size, rows)
+    routes = [compiled_route(bucket, fits) for bucket in BUCKETS if bucket.holds(widths, batch)]
+    # Early stopping tends to end a fit long before a compilation is repaid.
+    likely = spec.replace(epochs=ceil(spec.epochs / 3)) if spec.early_stopping else spec
+    return min(
+        [plain_route(spec, widths, link, rows), *routes],
+        key=lambda route: route.seconds(rows, likely),
+    )

@@ -1,0 +1,67 @@
+"""Fitting one network on one fold."""
+
+import numpy as np
+
+from schemas.candidates import Network
+from schemas.transforms import Transforms
+from worker.engine.arrays import Ints
+from worker.engine.families.base import Pulse
+from worker.engine.families.network.descent import descending
+from worker.engine.families.network.examples import Coding, Examples, examples_of, input_count
+from worker.engine.families.network.layers import Link, glorot
+from worker.engine.families.network.model import NetworkModel
+from worker.engine.families.network.planning import route_for
+from worker.engine.families.network.program import program_for
+from worker.engine.families.network.routes import COMPILED_AHEAD, Plain, compiled_route
+from worker.engine.families.network.stopping import run_to_end, stop_early
+from worker.engine.study import NO_ROWS, Fold, Study
+
+_ASIDE_SHARE = 0.1
+_MOST_ASIDE_ROWS = 10_000
+
+
+def train(
+    spec: Network, fold: Fold, study: Study, transforms: Transforms, pulse: Pulse
+) -> NetworkModel:
+    seed = study.seed_for(spec, fold)
+    rng = np.random.default_rng(seed)
+    coding = Coding.fit(study.y[fold.train], study.classes)
+    parts = _set_aside(fold, study, seed) if spec.early_stopping else (fold.train, NO_ROWS)
+    taught, aside = (
+        examples_of(transforms, coding, study.table, study.y, rows, pulse) for rows in parts
+    )
+    widths = [input_count(transforms), *spec.hidden, coding.outputs]
+    start = glorot(widths, rng)
+    # Nothing can be learnt about a constant input. With zero weights and zero values it gets no
+    # gradient, and so has no effect on rows where it differs.
+    constant = (taught.inputs == taught.inputs[0]).all(axis=0)
+    taught.inputs[:, constant] = start[0].kernel[constant] = 0
+    route = route_for(spec, widths, coding.link, study, len(fold.train))
+    with descending(spec, start, taught, route, rng, pulse) as descent:
+        layers = (
+            stop_early(descent, start, aside) if len(aside.targets) else run_to_end(descent, start)
+        )
+    return NetworkModel(transforms, layers, coding, study.classes)
+
+
+def _set_aside(fold: Fold, study: Study, seed: int) -> tuple[Ints, Ints]:
+    share = min(_ASIDE_SHARE, _MOST_ASIDE_ROWS / len(fold.train))
+    rest, aside = study.set_aside(fold.train, share, seed)
+    if not study.classes:
+        return rest, aside
+    # A class that only the rows set aside have could never be learnt, so it goes back.
+    unseen = ~np.isin(study.y[aside], study.y[rest])
+    return np.union1d(rest, aside[unseen]), aside[~unseen]
+
+
+def prepare_programs() -> None:
+    """Compile the smallest buckets, and trace the graphs for two hidden layers."""
+    rng = np.random.default_rng(0)
+    examples = Examples(np.zeros((1, 1), np.float32), np.zeros(1, np.float32), Link.IDENTITY)
+    for bucket in COMPILED_AHEAD:
+        start, route = glorot([1, 1, 1], rng), compiled_route(bucket)
+        with descending(Network(), start, examples, route, rng, lambda: None) as descent:
+            descent.advance(1)
+            descent.layers()
+    for link in Link:
+        program_for(Plain(depth=3, link=link, penalised=False))
