@@ -219,14 +219,16 @@ class Claims:
             if (job := self._give_up(transaction, claim)) is not None:
                 states.cut_short(self._database, transaction, job, error)
 
-    def inputs(self, job_id: str) -> tuple[Plan, bytes]:
-        """The job's plan and its table."""
+    def plan(self, job_id: str) -> Plan:
         with self._database.reading() as connection:
             document = connection.scalar(_PLAN, {"job": job_id})
         if document is None:
             raise ids.not_found("job")
-        plan = Plan.model_validate_json(document)
-        return plan, self._blobs.get(parquet_key(plan.spec.dataset or ""))
+        return Plan.model_validate_json(document)
+
+    def table(self, plan: Plan) -> bytes:
+        """As Parquet."""
+        return self._blobs.get(parquet_key(plan.spec.dataset or ""))
 
     def history(self, job_id: str) -> tuple[Result | None, list[Done]]:
         """The last round's result, and every unit so far."""

@@ -75,7 +75,7 @@ def read_figures(connection: Connection, workers: int) -> Figures:
     for table, states in ((jobs, UNFINISHED), (units, ("waiting", "running"))):
         query = select(table.c.state, func.count()).where(table.c.state.in_(states))
         found = connection.execute(query.group_by(table.c.state))
-        now[table] = dict.fromkeys(states, 0) | {state: number for state, number in found}
+        now[table] = dict.fromkeys(states, 0) | dict(found.all())
     waits = accumulate(totals["waits"].get(label, 0) for label in _WAIT_LABELS)
     return Figures(
         jobs=now[jobs],

@@ -18,7 +18,7 @@ from store.tables import units
 
 logger = logging.getLogger(__name__)
 
-Loss = Literal["worker_died", "lease_expired", "worker_stopped"]
+Loss = Literal["worker_died", "lease_expired", "worker_stopped", "overdue"]
 
 _STILL_HELD = select(units.c.token).where(units.c.token.in_(bindparam("tokens")))
 _UNIT = select(*units.c["kind", "losses", "lease_until"]).where(HELD)
@@ -44,7 +44,7 @@ class Leases:
                 transaction.run(states.UPDATE_JOB, job=job_id, **signs_of_life(job, excused=True))
 
     def give_back(self, job_id: str, token: int, loss: Loss) -> None:
-        """Let another worker try the unit, unless it has now used up its attempts."""
+        """Let another worker try the unit, unless its attempts or its job's time are used up."""
         with self._database.writing() as transaction:
             job = states.lock(transaction, job_id)
             unit = transaction.run(_UNIT, held=token).first()
@@ -52,8 +52,7 @@ class Leases:
                 return
             if loss == "lease_expired" and unit.lease_until > time.time():
                 return
-            # An orderly stop is not the unit's doing.
-            losses = unit.losses + (loss != "worker_stopped")
+            losses = unit.losses + (loss in ("worker_died", "lease_expired"))
             logger.warning("unit lost", extra={"job_id": job_id, "reason": loss, "losses": losses})
             failure = None
             if losses >= self._settings.max_attempts:
@@ -65,13 +64,15 @@ class Leases:
                 error = ProblemError("worker_died", failure, status=500).problem
                 states.cut_short(self._database, transaction, job, error)
                 return
-            report = {"state": "done" if failure else "waiting", "failure": failure}
+            retried = failure is None and loss != "overdue"
+            report = {"state": "waiting" if retried else "done", "failure": failure}
             transaction.run(UPDATE_HELD, held=token, losses=losses, **RELEASED, **report)
             transaction.run(states.UPDATE_JOB, job=job_id, stalled=True)
             waiting = transaction.run(_WAITING.limit(1), job=job_id).first()
             if waiting or end_round_if_done(transaction, job):
                 transaction.afterwards.append(lambda: self._queue.publish(job_id))
-            count(transaction, {("retries", loss): 1})
+            if retried:
+                count(transaction, {("retries", loss): 1})
 
     def reclaim_expired(self) -> None:
         with self._database.reading() as connection:

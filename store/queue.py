@@ -17,6 +17,7 @@ from store.folders import private_folder
 from store.ids import is_id
 
 QUEUE = "modelpick"
+QUEUE_FOLDER = "queue"
 TASK = "modelpick.take_turn"
 SOCKET_SECONDS = 2
 
@@ -33,7 +34,7 @@ class Queue(Protocol):
 
 def open_queue(settings: Settings) -> Queue:
     if settings.broker_url is None:
-        return FolderQueue(settings.data_dir / "queue")
+        return FolderQueue(settings.data_dir / QUEUE_FOLDER)
     return RedisQueue(settings.broker_url.get_secret_value())
 
 

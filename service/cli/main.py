@@ -1,0 +1,63 @@
+"""The `modelpick` command. Each subcommand imports what it needs, so that `--help` is quick."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(
+    help="Pick a model for a table, and learn how far to trust it. "
+    "Settings are MODELPICK_* variables.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    # Rich takes longer to import than all the rest.
+    rich_markup_mode=None,
+)
+
+Host = Annotated[str, typer.Option(help="Any but loopback needs MODELPICK_API_KEYS.")]
+Port = Annotated[int, typer.Option(min=0, max=65535)]
+Workers = Annotated[
+    int | None, typer.Option(min=1, help="Processes that fit models.", show_default="the cores")
+]
+DataDir = Annotated[
+    Path | None,
+    typer.Option(file_okay=False, help="Holds all state.", show_default="./modelpick-data"),
+]
+
+
+@app.command()
+def serve(
+    host: Host = "127.0.0.1", port: Port = 8000, data_dir: DataDir = None, workers: Workers = None
+) -> None:
+    """Run the API and the workers together. Needs no other server."""
+    from service.cli import serving
+    from service.cli.workers import kept_running
+
+    if data_dir is not None:
+        os.environ["MODELPICK_DATA_DIR"] = str(data_dir)
+    settings = serving.read_settings()
+    with serving.listen(host, port, settings) as listener, kept_running(workers):
+        serving.serve_api(listener, settings)
+
+
+@app.command()
+def api(host: Host = "127.0.0.1", port: Port = 8000) -> None:
+    """Run only the API, for workers elsewhere."""
+    from service.cli import serving
+
+    settings = serving.read_settings()
+    with serving.listen(host, port, settings) as listener:
+        serving.serve_api(listener, settings)
+
+
+@app.command()
+def worker(workers: Workers = None) -> None:
+    """Run only workers, for an API elsewhere."""
+    from service.cli import serving
+    from service.cli.workers import worker_command
+
+    serving.read_settings()
+    command = worker_command(workers)
+    os.execv(command[0], command)

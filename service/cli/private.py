@@ -1,0 +1,78 @@
+"""A service for one command, on a temporary folder that goes when it does."""
+
+import os
+import secrets
+import signal
+import socket
+import subprocess
+import tempfile
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from service.cli.workers import tethered_command
+
+_NOT_INHERITED = ("DATABASE_URL", "BROKER_URL", "STORAGE_URL", "RETENTION_DAYS")
+
+
+@dataclass(frozen=True)
+class PrivateService:
+    url: str
+    # Known to this process and its children alone, so other users of the machine are kept out.
+    key: str
+    log: Path
+    worker: "subprocess.Popen[bytes]"
+
+
+@contextmanager
+def private_service(
+    warm_up: Collection[str] = ("polynomial",), workers: int | None = None
+) -> Iterator[PrivateService]:
+    """The URL takes requests at once, and jobs wait for the worker, which is started first.
+
+    This process's `MODELPICK_*` variables are changed to the service's. Its limits stay.
+    """
+    with (
+        tempfile.TemporaryDirectory(prefix="modelpick-", ignore_cleanup_errors=True) as folder,
+        (Path(folder) / "log").open("ab") as log,
+    ):
+        key = secrets.token_urlsafe()
+        os.environ.update(
+            {f"MODELPICK_{name}": "" for name in _NOT_INHERITED},
+            MODELPICK_DATA_DIR=str(Path(folder) / "data"),
+            MODELPICK_API_KEYS=f"run:{key}",
+            MODELPICK_WARM_UP=",".join(warm_up),
+        )
+        # In a session of its own, the worker gets no Ctrl-C and can be killed with its pool.
+        with subprocess.Popen(
+            tethered_command(workers),
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        ) as worker:
+            try:
+                with _api(log.name) as url:
+                    yield PrivateService(url, key, Path(log.name), worker)
+            finally:
+                with suppress(ProcessLookupError):
+                    os.killpg(worker.pid, signal.SIGKILL)
+
+
+@contextmanager
+def _api(log: str) -> Iterator[str]:
+    from schemas import logs
+    from service.cli.serving import api_server, read_settings
+
+    settings = read_settings()
+    logs.configure(settings.log_level, log)
+    server = api_server(settings)
+    listener = socket.create_server(("127.0.0.1", 0))
+    threading.Thread(target=server.run, args=[[listener]], name="api", daemon=True).start()
+    try:
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+    finally:
+        # It has nothing left to save, so nobody waits for it.
+        server.should_exit = True

@@ -1,0 +1,95 @@
+"""Starting the API. Whatever is wrong with the set-up is said in one line, before anything runs."""
+
+import gc
+import logging
+import signal
+import socket
+import sys
+from typing import TYPE_CHECKING, NoReturn
+
+from pydantic import ValidationError
+
+from schemas import logs
+from schemas.errors import ProblemError
+from schemas.settings import Settings
+from service.access import check_binding
+
+if TYPE_CHECKING:
+    from uvicorn import Server
+
+logger = logging.getLogger(__name__)
+
+_STOP_SECONDS = 10
+
+
+def read_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        _refuse(
+            "\n".join(
+                "".join(f"MODELPICK_{name}: ".upper() for name in fault["loc"][:1])
+                + fault["msg"].removeprefix("Value error, ")
+                for fault in error.errors()
+            )
+        )
+
+
+def listen(host: str, port: int, settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        check_binding(host, settings)
+        return socket.create_server((host.strip("[]"), port), family=family, backlog=2048)
+    except ProblemError as error:
+        _refuse(error.problem.detail)
+    except OSError as error:
+        _refuse(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port or --host."
+        )
+
+
+def serve_api(listener: socket.socket, settings: Settings) -> None:
+    """Answer requests until SIGINT or SIGTERM."""
+    logs.configure(settings.log_level)
+    # uvicorn raises the signal again once it has stopped, and the caller must still clean up.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: sys.exit(0))
+    server = api_server(settings)
+    host, port = listener.getsockname()[:2]
+    logger.info("listening on http://%s:%d", f"[{host}]" if ":" in host else host, port)
+    server.run([listener])
+
+
+def api_server(settings: Settings) -> "Server":
+    # What is imported stays for good. Scanning it would slow the start, and pause requests later.
+    gc.disable()
+    import uvicorn
+
+    from service.app import create_app
+
+    app = create_app(settings)
+    gc.freeze()
+    gc.enable()
+
+    class Releasing(uvicorn.Server):
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            app.state.store.endings.release()
+            await super().shutdown(sockets)
+
+    return Releasing(
+        uvicorn.Config(
+            app,
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            ws="none",
+            # Longer than clients and proxies keep a connection, so that they close it first.
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=_STOP_SECONDS,
+        )
+    )
+
+
+def _refuse(reason: str) -> NoReturn:
+    print(reason, file=sys.stderr)
+    sys.exit(2)

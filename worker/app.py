@@ -1,0 +1,108 @@
+"""The Celery application: one task, on a prefork pool."""
+
+import gc
+from contextlib import chdir
+from functools import cache
+from typing import Any
+
+from billiard.process import current_process
+from celery import Celery, signals
+from celery.utils.sysinfo import cpu_budget
+from celery.worker import WorkController
+from kombu.serialization import disable_insecure_serializers
+
+from schemas import logs
+from schemas.settings import Settings
+from store import Store
+from store.queue import QUEUE, QUEUE_FOLDER, TASK
+from worker.keeper import Keeper
+from worker.slots import shared_slots
+from worker.turns import Turns
+from worker.warming import warm_up_before_fork
+
+
+def serve(processes: int | None, tethered: bool) -> None:
+    """Take work until SIGTERM or SIGINT."""
+    settings = Settings()
+    logs.configure(settings.log_level)
+    processes = processes or cpu_budget(use_cgroup_quota=True).count
+    slots = shared_slots(processes)
+    warm_up_before_fork(settings)
+
+    @cache
+    def turns() -> Turns:
+        """Made in each pool process, since no connection may cross a fork."""
+        return Turns(settings, slots[current_process().index])
+
+    def start_process(**_: object) -> None:
+        turns().start()
+
+    def keep_logging(**_: object) -> None:
+        """Celery leaves logging alone if anything at all answers this signal."""
+
+    def take_turn(job_id: str) -> None:
+        turns().take(job_id)
+
+    signals.setup_logging.connect(keep_logging)
+    signals.worker_process_init.connect(start_process)
+    disable_insecure_serializers(allowed=["json"])
+    keeper = Keeper(Store(settings), slots)
+    # While it sets up, Celery imports from the current folder, which is the user's.
+    with chdir("/"):
+        app = Celery("modelpick", fixups=[])
+        app.conf.update(_configuration(settings, processes))
+        app.task(name=TASK)(take_turn)
+        worker = WorkController(
+            app=app,
+            concurrency=processes,
+            without_gossip=True,
+            without_mingle=True,
+            without_heartbeat=True,
+        )
+    # Frozen objects are never scanned, so the pool's processes go on sharing their pages.
+    gc.freeze()
+    gc.enable()
+    keeper.start(tethered)
+    worker.start()
+    keeper.hand_back_and_exit(status=1)
+
+
+def _configuration(settings: Settings, processes: int) -> dict[str, Any]:
+    if settings.broker_url is None:
+        broker = {
+            # kombu wants a host name even where there is no host.
+            "broker_url": "localhost",
+            "broker_transport": "worker.transport:Transport",
+            "broker_transport_options": {
+                "folder": str(settings.data_dir / QUEUE_FOLDER),
+                "processes": processes,
+            },
+        }
+    else:
+        broker = {
+            "broker_url": settings.broker_url.get_secret_value(),
+            "worker_disable_prefetch": True,
+            "broker_transport_options": {
+                # The ledger sends a message again if it must, so Redis need keep no copy.
+                "ack_emulation": False,
+                "priority_steps": [0],
+                "socket_timeout": 10,
+                "socket_connect_timeout": 3,
+                "socket_keepalive": True,
+            },
+        }
+    return broker | {
+        "accept_content": ["json"],
+        "task_default_queue": QUEUE,
+        "task_ignore_result": True,
+        "broker_connection_retry_on_startup": True,
+        "broker_connection_max_retries": None,
+        "broker_channel_error_retry": True,
+        "worker_cancel_long_running_tasks_on_connection_loss": False,
+        "worker_enable_prefetch_count_reduction": False,
+        "worker_enable_remote_control": False,
+        "worker_detect_quorum_queues": False,
+        "worker_disable_rate_limits": True,
+        "worker_pool_start_method": "fork",
+        "worker_proc_alive_timeout": 60,
+    }
