@@ -77,6 +77,12 @@ class Boosting(BaseCandidate):
     lambda_: Penalty = Field(default=0.0, alias="lambda")
     early_stopping: bool = False
     max_features: Share = Field(default=1.0, description="The share of columns tried at a split.")
+    tree_features: Share = Field(default=1.0, description="The share of columns drawn for a tree.")
+    random_thresholds: Annotated[int, Field(ge=0, le=254)] = Field(
+        default=0,
+        description="How many thresholds are drawn for a tree in each column. When 0, it tries "
+        "all of up to 254. Fewer give a smoother model.",
+    )
 
 
 class Forest(BaseCandidate):

@@ -6,13 +6,16 @@ import numpy as np
 import pytest
 
 from schemas.candidates import Boosting, Forest
-from tests.studies import make_study, make_table, no_pulse, run_exported
+from tests.studies import make_study, make_table, run_exported
+from tests.trees.fits import fitted, scored
 from worker.engine.arrays import pack, unpack
 from worker.engine.families import family
 
 SPECS = [
     Boosting(iterations=6, max_leaves=7, min_leaf_rows=5, max_features=0.6).replace(lambda_=1),
     Boosting(iterations=6, max_leaves=7, learning_rate=0.9, early_stopping=True).replace(lambda_=1),
+    Boosting(iterations=6, min_leaf_rows=30, tree_features=0.7, random_thresholds=3),
+    Boosting(iterations=6, min_leaf_rows=30, tree_features=0.3),
     Boosting(iterations=2, min_leaf_rows=1000),
     Forest(trees=6),
     Forest(trees=6, extra_random=True, min_leaf_rows=4, max_rows=300),
@@ -51,15 +54,6 @@ def strange_table():
     return make_table(columns, ["when"])
 
 
-def scored(specs, study):
-    fits = family(specs[0].family).score(specs, study.folds, study, no_pulse)
-    return sorted(fits, key=lambda fit: (fit.index, fit.fold.index))
-
-
-def fitted(spec, study, saved=None):
-    return family(spec.family).fit(spec, study, saved, no_pulse)
-
-
 @pytest.mark.parametrize("classes", [0, 2, 3, 26])
 @pytest.mark.parametrize("spec", SPECS)
 def test_the_scored_saved_refitted_and_exported_models_are_one_model(spec, classes):
@@ -89,7 +83,7 @@ def test_a_stage_of_a_long_fit_equals_that_spec_alone(spec):
 
 
 @pytest.mark.parametrize("classes", [2, 4])
-@pytest.mark.parametrize("spec", [SPECS[0], SPECS[1], SPECS[3]])
+@pytest.mark.parametrize("spec", [SPECS[0], SPECS[1], SPECS[5]])
 def test_classes_absent_from_training_get_zero_and_the_others_keep_their_places(spec, classes):
     x = np.arange(400) % classes
     study = make_study({"x": x}, 2 * x + 1)
@@ -104,7 +98,7 @@ def test_classes_absent_from_training_get_zero_and_the_others_keep_their_places(
         np.testing.assert_allclose(shares.sum(axis=1), 1)
 
 
-@pytest.mark.parametrize("spec", SPECS[:2] + SPECS[3:5])
+@pytest.mark.parametrize("spec", SPECS)
 def test_cv_targets_shape_no_prediction(spec):
     study = messy_study(0)
     changed = study.y.copy()

@@ -31,7 +31,7 @@ class BoostedTrees:
 
     def predict(self, table: Table, rows: Ints) -> Floats:
         scores = np.repeat(self.start[:, None], len(rows), axis=1)
-        for block in row_blocks(len(rows), self.inputs.width):
+        for block in row_blocks(len(rows), 64 + self.inputs.width):
             matrix = self.inputs.matrix(table, rows[block])
             for tree, steps in enumerate(self.ensemble.walk(matrix)):
                 scores[tree % len(scores), block] += steps

@@ -12,7 +12,9 @@ from worker.engine.study import Study
 
 # The edges are quantiles of a sample of this many rows.
 EDGE_ROWS = 200_000
-MISSING = compiled.MAX_BINS
+# The bin of a missing cell, and the most bins of other cells.
+MISSING = 255
+_QUANTILES = np.linspace(0, 100, MISSING + 1)[1:-1] / 100
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,21 @@ def fit_bins(training: Training, predicted: Ints, study: Study, pulse: Pulse) ->
     )
     for column, (learnt, new) in zip(cells, vectors, strict=True):
         pulse()
-        inner = compiled.bin_edges(learnt[sample])
+        inner = _inner_edges(learnt[sample])
         column[:rows] = compiled.binned(learnt, inner, MISSING)
         column[rows:] = compiled.binned(new, inner, MISSING)
         edges.append(np.append(inner, np.inf))
     return Bins(edges, cells)
+
+
+def _inner_edges(values: Floats) -> Floats:
+    """scikit-learn's edges, from one sort where it takes three."""
+    known = np.sort(values[~np.isnan(values)])
+    rises = np.flatnonzero(known[1:] > known[:-1])
+    if len(rises) < MISSING:
+        return known[rises] / 2 + known[rises + 1] / 2
+    # A quantile that falls exactly between two rows is their midpoint.
+    places = len(known) * _QUANTILES - 1
+    below = places.astype(np.intp)
+    low, high = known[below], known[below + 1]
+    return np.unique(np.where(places == below, high - (high / 2 - low / 2), high))

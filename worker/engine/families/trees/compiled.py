@@ -10,7 +10,6 @@ import numpy as np
 from sklearn._loss.loss import HalfBinomialLoss, HalfMultinomialLoss, HalfSquaredError
 from sklearn.ensemble._hist_gradient_boosting._binning import _map_to_bins
 from sklearn.ensemble._hist_gradient_boosting._predictor import _predict_from_raw_data
-from sklearn.ensemble._hist_gradient_boosting.binning import _find_binning_thresholds
 from sklearn.ensemble._hist_gradient_boosting.common import PREDICTOR_RECORD_DTYPE
 from sklearn.ensemble._hist_gradient_boosting.histogram import HistogramBuilder
 from sklearn.ensemble._hist_gradient_boosting.splitting import Splitter
@@ -20,7 +19,6 @@ from sklearn.tree._tree import DepthFirstTreeBuilder, Tree
 
 from worker.engine.arrays import Array, Floats
 
-MAX_BINS = 255
 _NO_CATEGORIES = np.zeros((0, 8), np.uint32)
 _NO_COLUMNS = np.zeros(0, np.uint32)
 
@@ -29,14 +27,6 @@ def loss(classes: int) -> Any:
     if classes > 2:
         return HalfMultinomialLoss(n_classes=classes)
     return HalfBinomialLoss() if classes else HalfSquaredError()
-
-
-def bin_edges(values: Floats) -> Floats:
-    """Bin i holds the values above edge i − 1, up to edge i."""
-    if np.isnan(values).all():
-        return np.empty(0)
-    edges: Floats = _find_binning_thresholds(values, MAX_BINS)
-    return edges
 
 
 def binned(values: Floats, edges: Floats, missing_bin: int) -> Array:

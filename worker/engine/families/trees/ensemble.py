@@ -17,6 +17,9 @@ NODE = np.dtype(
 MAX_LEAVES = 10_000_000
 TOO_LARGE = f"The model has more than {MAX_LEAVES:,} leaves, which is too large to store and serve."
 _BLOCK_CELLS = 2**22
+# A sweep pays with this many rows for each node.
+_SWEEP_ROWS = 50
+_NODE_NUMBERS = np.arange(256, dtype=np.uint8)[:, None]
 
 
 @dataclass(frozen=True)
@@ -44,9 +47,31 @@ class Ensemble:
 
     def walk(self, matrix: Floats) -> Iterator[Floats]:
         """For each tree, the number in each row's leaf."""
-        trees = np.split(self.nodes, self.roots[1:])
-        for tree in trees:
-            yield compiled.walk(compiled.walkable(tree), matrix)
+        for root, size in zip(self.roots.tolist(), self.sizes.tolist(), strict=True):
+            tree = self.nodes[root : root + size]
+            if size <= min(256, len(matrix) // _SWEEP_ROWS):
+                yield _sweep(tree, matrix)
+            else:
+                yield compiled.walk(compiled.walkable(tree), matrix)
+
+
+def _sweep(tree: Array, matrix: Floats) -> Floats:
+    """Try every split on every row, from the leaves up.
+
+    For a small tree, vector instructions do this faster than a walk can guess its branches.
+    """
+    reached = list(_NODE_NUMBERS[: len(tree)])
+    for node, (feature, number, missing_left, left, right) in reversed([*enumerate(tree.tolist())]):
+        if feature < 0:
+            continue
+        # A comparison with NaN is false.
+        if missing_left:
+            holds, then, otherwise = matrix[:, feature] > number, reached[right], reached[left]
+        else:
+            holds, then, otherwise = matrix[:, feature] <= number, reached[left], reached[right]
+        reached[node] = holds.view(np.uint8) * (then - otherwise) + otherwise
+    numbers: Floats = tree["number"].take(reached[0])
+    return np.broadcast_to(numbers, len(matrix))
 
 
 def leaf_count(tree: Array) -> int:

@@ -15,9 +15,12 @@ from worker.engine.families.base import Pulse
 from worker.engine.families.trees import compiled
 from worker.engine.families.trees.bins import MISSING, Bins
 from worker.engine.families.trees.ensemble import NODE
+from worker.engine.families.trees.views import views
 
 # A split of a node with this many cells is slow enough to pulse after.
 _PULSE_CELLS = 2**20
+# Waiting leaves keep their histograms up to this many bins in all, at 20 bytes each.
+_HISTOGRAM_BINS = 2**24
 # NumPy compares with these faster than with Python's integers.
 _BINS = [np.array(position, np.uint8) for position in range(MISSING + 1)]
 
@@ -38,50 +41,41 @@ class Grower:
         self._spec, self._pulse = spec, pulse
         self._edges = [edges.tolist() for edges in bins.edges]
         self._columns = list(bins.cells)
-        self._learnt = np.asfortranarray(bins.cells[:, :rows].T)
-        learnt_gaps = self._learnt.max(axis=0) == MISSING
-        self._learnt_gaps = learnt_gaps.tolist()
+        self._learnt_gaps = (bins.cells[:, :rows].max(axis=1) == MISSING).tolist()
         self._any_gaps = (bins.cells.max(axis=1) == MISSING).tolist()
         self._rows = np.arange(bins.cells.shape[1], dtype=np.uint32)
-        self._splitter = compiled.histogram_splitter(
-            self._learnt,
-            np.array([len(edges) for edges in bins.edges], np.uint32),
-            MISSING,
-            learnt_gaps,
-            l2_regularization=spec.lambda_,
-            min_samples_leaf=spec.min_leaf_rows,
-            hessians_are_constant=not classes,
-            feature_fraction_per_split=spec.max_features,
-            rng=np.random.default_rng(seed),
-        )
+        self._views = views(spec, bins, rows, classes, seed)
 
     def grow(self, gradients: Array, hessians: Array, scores: Floats) -> Array:
         """The tree's nodes. Every row's leaf is added to its score."""
-        builder = compiled.histogram_builder(self._learnt, MISSING, gradients, hessians)
+        view = next(self._views)
+        builder = compiled.histogram_builder(view.cells, view.missing_bin, gradients, hessians)
         count, subtract = builder.compute_histograms_brute, builder.compute_histograms_subtraction
-        find = self._splitter.find_node_split
+        find = view.splitter.find_node_split
         rate, fewest = self._spec.learning_rate, 2 * self._spec.min_leaf_rows
         most_nodes, many_rows = 2 * self._spec.max_leaves - 1, _PULSE_CELLS // len(self._columns)
         nodes: list[tuple[int, float, bool, int, int]] = [(-1, 0.0, False, 0, 0)]
+        room = _HISTOGRAM_BINS // (len(view.columns) * (view.missing_bin + 1))
         leaves = {0: self._rows}
         heap: list[_Open] = []
 
         def consider(node: int, size: int, histograms: Any, *sums_and_value: float) -> None:
             if size >= fewest and (split := find(size, histograms, *sums_and_value)).gain > 0:
                 entry = _Open(-split.gain)
-                entry.leaf = node, split, histograms
+                entry.leaf = node, split, histograms if len(heap) < room else None
                 heappush(heap, entry)
 
         size = len(gradients)
         histograms = count(self._rows[:size])
-        totals = np.asarray(histograms)[0]
+        totals = histograms.base[0]
         hessian = size if len(hessians) == 1 else totals["sum_hessians"].sum()
-        if hessian >= self._splitter.min_hessian_to_split:
+        if hessian >= view.splitter.min_hessian_to_split:
             consider(0, size, histograms, totals["sum_gradients"].sum(), hessian, 0.0)
 
         while heap:
             node, split, histograms = heappop(heap).leaf
-            feature, edge = split.feature_idx, split.bin_idx
+            feature = view.columns[split.feature_idx]
+            edge = view.edges[split.feature_idx][split.bin_idx]
             on_left, on_right = split.n_samples_left, split.n_samples_right
             # Where no training row is missing, a missing cell follows the majority.
             missing_left = (
@@ -101,8 +95,10 @@ class Grower:
                 break
             if on_left < fewest and on_right < fewest:
                 continue
+            if histograms is None:
+                of_left, of_right = count(leaves[left][:on_left]), count(leaves[right][:on_right])
             # The larger child's histograms are the parent's less the smaller child's.
-            if on_left < on_right:
+            elif on_left < on_right:
                 of_left = count(leaves[left][:on_left])
                 of_right = subtract(histograms, of_left)
             else:

@@ -56,7 +56,7 @@ class Inputs:
         return [values, *(values - period * np.floor(values / period) for period in column.periods)]
 
     def matrix(self, table: Table, rows: Ints) -> Floats:
-        out = np.empty((len(rows), self.width))
+        out = np.empty((len(rows), self.width), order="F")
         for position, vector in enumerate(self.vectors(table, rows)):
             out[:, position] = vector
         return out

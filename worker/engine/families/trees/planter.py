@@ -1,8 +1,9 @@
 """One forest fit on a fold: the trees of scikit-learn's forests, one at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from itertools import count
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ from worker.engine.study import Fold, Study
 # zero and given about this range, so that no unit or offset hides its differences.
 _RANGE = 2.0**40
 _SEEDS = 2**31 - 1
+# A tree that tries this many cells at its root may take longer than a pulse can wait.
+_SLOW_CELLS = 200_000
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ def narrow_fold(fold: Fold, study: Study, pulse: Pulse) -> NarrowedFold:
 
 def narrowed(matrix: Floats, scale: Scale) -> Array:
     with np.errstate(over="ignore"):
-        return apply_scale(scale, matrix).astype(np.float32)
+        return apply_scale(scale, matrix).astype(np.float32, order="C")
 
 
 def features_tried(spec: Forest, width: int, classes: int) -> int:
@@ -97,7 +100,8 @@ def grow(spec: Forest, fold: NarrowedFold, seed: int, pulse: Pulse) -> Iterator[
     offset = 0.0 if classes else np.clip(0, targets.y.min(), targets.y.max())
     y = targets.y - offset
     seeds, random = np.random.RandomState(seed), np.random.RandomState(0)
-    for _ in count():
+    features = features_tried(spec, matrix.shape[1], classes)
+    while True:
         pulse()
         tree_seed = seeds.randint(_SEEDS)
         random.seed(tree_seed)
@@ -107,17 +111,32 @@ def grow(spec: Forest, fold: NarrowedFold, seed: int, pulse: Pulse) -> Iterator[
         elif drawn < rows:
             weights = np.zeros(rows)
             weights[np.random.default_rng(tree_seed).choice(rows, drawn, replace=False)] = 1
+        sample = matrix, y, weights
+        if weights is not None and drawn < rows:
+            # Side by side, the drawn rows fit the processor's cache.
+            kept = np.flatnonzero(weights > 0)
+            sample = matrix.T.take(kept, axis=1).T, y[kept], weights[kept]
         random.seed(tree_seed)
-        tree = compiled.exact_tree(
-            matrix,
-            y,
-            weights,
+        build = partial(
+            compiled.exact_tree,
+            *sample,
             gaps,
             classes=classes,
-            features=features_tried(spec, matrix.shape[1], classes),
+            features=features,
             min_leaf_rows=spec.min_leaf_rows,
             extra_random=spec.extra_random,
             random=random,
         )
+        tree = _pulsing(build, pulse) if drawn * features > _SLOW_CELLS else build()
         values = tree.value[:, 0]
         yield Grown(tree, values if classes > 2 else (values[:, -1] + offset) * targets.unit)
+
+
+def _pulsing(build: Callable[[], Any], pulse: Pulse) -> Any:
+    """Compiled code cannot be stopped, so it runs in a thread that `pulse` may leave behind."""
+    pool = ThreadPoolExecutor(1)
+    tree = pool.submit(build)
+    pool.shutdown(wait=False)
+    while not wait([tree], timeout=0.05).done:
+        pulse()
+    return tree.result()

@@ -58,7 +58,7 @@ def fits(
 def batches(
     grouped: Sequence[Run[Spec]], study: Study, seconds: Callable[[int, int], float]
 ) -> list[Batch]:
-    """Whole runs on one fold, with short ones joined. `seconds` takes a position and a row count."""
+    """Whole runs on one fold, short ones joined. `seconds` takes a position and a row count."""
     rows = max(len(fold.train) for fold in study.folds)
     groups: list[list[int]] = []
     spent = UNIT_SECONDS
