@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from service.cli.run import run
+
 app = typer.Typer(
     help="Pick a model for a table, and learn how far to trust it. "
     "Settings are MODELPICK_* variables.",
@@ -25,6 +27,9 @@ DataDir = Annotated[
     Path | None,
     typer.Option(file_okay=False, help="Holds all state.", show_default="./modelpick-data"),
 ]
+
+
+app.command()(run)
 
 
 @app.command()

@@ -118,3 +118,7 @@ class Summary:
             return 0, each.spec is None, inf if each.expected_error is None else each.expected_error
 
         return sorted(self.result.diagnosis.actions, key=order) if self.result.diagnosis else []
+
+    @property
+    def next_step(self) -> Action | None:
+        return next((each for each in self.actions if each.advice == "try"), None)

@@ -1,0 +1,97 @@
+"""Submit a job, follow it to its end, save its artifacts and print its result."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from schemas.jobs import UNFINISHED, Job
+from service.cli.run_client import Answer, Client, stop_for
+from service.cli.run_display import print_result
+from service.cli.run_folder import ARTIFACTS, JOB_FILE, NEXT_SPEC_FILE, OutputFolder
+from service.cli.run_text import inert, stop
+from service.reports.summary import Summary
+from service.reports.wording import figure
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[Job], None]]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, SpinnerColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), "{task.description}", BarColumn(24), TimeElapsedColumn()
+    console = Console(stderr=True)
+    with Progress(*columns, "{task.fields[best]}", console=console, transient=True) as bar:
+        task = bar.add_task("Reading the table", total=None, best="")
+
+        def show(job: Job) -> None:
+            done, total = job.progress.done, job.progress.total
+            candidates = job.result.candidates if job.result else []
+            errors = [each.cv_error for each in candidates if each.cv_error is not None]
+            best = f"best cv error {figure(min(errors))}" if errors else ""
+            if job.state == "queued":
+                bar.update(task, description="Waiting for a worker")
+            else:
+                doing = f"Fitting {done}/{total}"
+                bar.update(task, description=doing, completed=done, total=total, best=best)
+
+        yield show
+
+
+def _follow(client: Client, answer: Answer, show: Callable[[Job], None] | None) -> Answer:
+    try:
+        while answer.job.state in UNFINISHED:
+            if show:
+                show(answer.job)
+            answer = client.wait(answer.job.id, seconds=0.5 if show else 5)
+    except KeyboardInterrupt:
+        fate = "was cancelled" if client.cancel(answer.job.id) else "could not be cancelled"
+        stop(f"Interrupted. Job {answer.job.id} {fate}.", status=130)
+    return answer
+
+
+def _save(client: Client, answer: Answer, summary: Summary, folder: OutputFolder) -> list[str]:
+    with folder.replacing() as scratch:
+        saved = [name for name in ARTIFACTS if name in summary.result.artifacts]
+        for name in saved:
+            client.download(answer.job.id, name, scratch)
+        documents = {JOB_FILE: json.loads(answer.text)}
+        if summary.next_step and summary.next_step.spec:
+            documents[NEXT_SPEC_FILE] = summary.next_step.spec
+        for name, document in documents.items():
+            (scratch / name).write_text(json.dumps(document, indent=2) + "\n")
+    return [*saved, *documents]
+
+
+def run_job(
+    client: Client,
+    table: Path,
+    spec: Mapping[str, Any],
+    form: Mapping[str, Any],
+    folder: OutputFolder,
+    *,
+    as_json: bool,
+) -> None:
+    if sys.stderr.isatty() and not as_json:
+        with _progress_bar() as show:
+            answer = _follow(client, client.submit(table, spec, form), show)
+    else:
+        answer = _follow(client, client.submit(table, spec, form), None)
+
+    job = answer.job
+    if job.state != "succeeded":
+        if as_json:
+            typer.echo(inert(answer.text).encode())
+        if job.error:
+            stop_for(job.error, "The job failed")
+        stop(f"Job {job.id} was {job.state}.")
+    summary = Summary.of(job)
+    saved = _save(client, answer, summary, folder)
+    if as_json:
+        typer.echo(inert(answer.text).encode())
+    else:
+        print_result(summary, folder.path, saved)
