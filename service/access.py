@@ -46,7 +46,7 @@ def identify(authorization: str, settings: Settings) -> str:
 def check_local(host: str, origin: str | None) -> None:
     """A browser on this machine would otherwise lend a service without keys to any web page.
 
-    A page's own requests carry its `Origin`. One whose name was pointed at 127.0.0.1 has its `Host`.
+    A page's requests carry its `Origin`, or its `Host` if its name was pointed at 127.0.0.1.
     """
     name, _, port = host.rpartition(":")
     if not is_loopback(name if port.isdigit() else host):

@@ -93,12 +93,15 @@ def json_response(content: Any, status: int = 200, media: str = JSON) -> Respons
 
 
 def request_body(
-    json: type[BaseModel] | None = None, form: type[BaseModel] | None = None
+    json: type[BaseModel] | None = None,
+    form: dict[str, Any] | None = None,
+    examples: dict[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """The `openapi_extra` of a route that reads its own body. List the models in `openapi.py`."""
-    content = {
-        media: {"schema": {"$ref": f"#/components/schemas/{model.__name__}"}}
-        for media, model in ((JSON, json), (MULTIPART, form))
-        if model
-    }
+    """The `openapi_extra` of a route that reads its own body. List the model in `openapi.py`."""
+    content: dict[str, Any] = {}
+    if json:
+        content[JSON] = {"schema": {"$ref": f"#/components/schemas/{json.__name__}"}}
+        content[JSON]["examples"] = examples or {}
+    if form:
+        content[MULTIPART] = form
     return {"requestBody": {"required": True, "content": content}}
