@@ -23,7 +23,7 @@ class Transaction:
     # Called once the commit has succeeded, and never otherwise.
     afterwards: list[Callable[[], None]] = field(default_factory=list)
 
-    def run(self, statement: Executable, /, **parameters: object) -> CursorResult[Any]:
+    def run(self, statement: Executable, /, **parameters: object) -> CursorResult[*tuple[Any, ...]]:
         return self.connection.execute(statement, parameters)
 
 

@@ -1,13 +1,13 @@
 """How often a table's test rows have been looked at, across jobs, seeds and uploads."""
 
-from sqlalchemy import bindparam, func, insert, select, update
+from sqlalchemy import Text, bindparam, func, insert, select, update
 
 from schemas.results import Finding, Result
 from schemas.work import Look
 from store.database import Transaction
 from store.tables import choices, looks
 
-_SUBJECT = bindparam("named")
+_SUBJECT = bindparam("named", type_=Text)
 _MODELS = select(func.count(), func.count().filter(looks.c.model == bindparam("scored"))).where(
     looks.c.subject == _SUBJECT
 )

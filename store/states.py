@@ -8,7 +8,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from sqlalchemy import bindparam, delete, insert, select, update
+from sqlalchemy import Text, bindparam, delete, insert, select, update
 
 from schemas.errors import Problem
 from schemas.jobs import JobState, Progress
@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 ADVANCE = "advance"
 
-JOB = bindparam("job")
+JOB = bindparam("job", type_=Text)
 UPDATE_JOB = update(jobs).where(jobs.c.id == JOB)
 UPDATE_DOCUMENTS = update(documents).where(documents.c.job_id == JOB)
 DELETE_UNITS = delete(units).where(units.c.job_id == JOB)

@@ -68,6 +68,7 @@ def serve(processes: int | None, tethered: bool) -> None:
 
 
 def _configuration(settings: Settings, processes: int) -> dict[str, Any]:
+    broker: dict[str, Any]
     if settings.broker_url is None:
         broker = {
             # kombu wants a host name even where there is no host.
