@@ -46,7 +46,7 @@ def diagnose(
         evidence.learnt = beats_baseline(winner, [winner], baseline, study)
         evidence.exact = bool(winner.losses.sum() / cv_rows <= rounding_loss(study))
         with _survived(evidence), np.errstate(all="ignore"):
-            _gather(evidence, Bench(study, result, winner, budget, pulse), result)
+            _gather(evidence, Bench(study, winner, budget, pulse), result)
     judged, summary = verdict.verdict(evidence)
     return Diagnosis(
         verdict=judged,
@@ -60,12 +60,16 @@ def diagnose(
 def _gather(evidence: Evidence, bench: Bench, result: Result) -> None:
     """The most useful first, in case time runs out."""
     evidence.subject, evidence.stand_in = bench.subject, bench.stand_in
+    evidence.trials.update(experiments.searched(bench, result))
     evidence.curve, evidence.growth = curve.learning_curve(bench)
     if evidence.exact:
         return
     evidence.reference, relevance = reference.compare(bench)
-    evidence.trials.update(experiments.searched(bench, result))
-    for action, trial in experiments.run(bench, relevance, set(evidence.trials)):
+    settled = set(evidence.trials)
+    # A higher degree can pay where the next one did not, and the reference shows when to look.
+    if evidence.reference_wins:
+        settled.discard("polynomial_features")
+    for action, trial in experiments.run(bench, relevance, settled):
         evidence.trials[action] = trial
 
 

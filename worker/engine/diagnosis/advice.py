@@ -6,6 +6,7 @@ from schemas.candidates import Blend, Single
 from schemas.diagnosis import Action, ActionName, Advice
 from worker.engine.diagnosis.evidence import Evidence, Trial
 from worker.engine.trust.follow_up import figure, next_job
+from worker.engine.trust.ties import standard_error
 
 # More rows are worth getting if four times as many lower the error by about this share.
 WORTH_MORE_DATA = 0.05
@@ -14,7 +15,7 @@ NEGLIGIBLE, LARGE = 0.02, 0.10
 FEWEST_CV_ROWS = 20
 # A gain of this share is worth another look, even where the cv rows cannot confirm it.
 PROMISING = 0.03
-SIMPLIFYING = ("increase_lambda", "fewer_features")
+SIMPLIFYING: tuple[ActionName, ...] = ("increase_lambda", "fewer_features")
 
 
 def actions(evidence: Evidence) -> list[Action]:
@@ -34,10 +35,18 @@ def _action(name: ActionName, evidence: Evidence) -> Action:
         return Action(action=name, advice="skip", evidence=_about(evidence, trial))
     if trial:
         return _tried(name, trial, evidence)
-    if name == "more_features":
-        advice, reason = _new_columns(evidence)
-        return Action(action=name, advice=advice, evidence=reason)
-    return Action(action=name, advice="unknown", evidence=f"Not tried: {evidence.shortfall}.")
+    advice, reason = _new_columns(evidence) if name == "more_features" else _untried(name, evidence)
+    return Action(action=name, advice=advice, evidence=reason)
+
+
+def _untried(name: ActionName, evidence: Evidence) -> tuple[Advice, str]:
+    """A simpler model can gain no more than the gap between the train and cv errors."""
+    train, error = evidence.winner.candidate.train_error or 0.0, evidence.error
+    spread = standard_error(evidence.winner, evidence.study) or error
+    if name in SIMPLIFYING and error - train + spread < LARGE * error:
+        gap = f"The train error, {figure(train)}, is close to the cv error, {figure(error)}"
+        return "skip", f"{gap}, so there is little overfitting to cure."
+    return "unknown", f"Not tried: {evidence.shortfall}."
 
 
 def _about(evidence: Evidence, sentence: str) -> str:
@@ -76,9 +85,17 @@ def _tried(name: ActionName, trial: Trial, evidence: Evidence) -> Action:
         f"cv error from {figure(contrast.before)} to {figure(contrast.after)}"
     )
     if contrast.sample:
-        reason += f" on a sample of {contrast.sample:,} training rows"
+        reason += f" when fitted on {contrast.sample:,} of the training rows"
+    elif contrast.cv_rows:
+        reason += f" on {contrast.cv_rows:,} of the cv rows"
     advice: Advice = "try" if contrast.helps else "skip"
-    if not contrast.helps and contrast.gain > PROMISING:
+    simpler = [
+        each for each in evidence.helpful(*SIMPLIFYING) if each.contrast.error < contrast.error
+    ]
+    if name == "polynomial_features" and simpler and contrast.gain > 0:
+        reached = figure(simpler[0].contrast.error)
+        advice, reason = "skip", f"{reason}, but {simpler[0].change} alone gives {reached}"
+    elif not contrast.helps and contrast.gain > PROMISING:
         advice, reason = "unknown", f"{reason}, which may be the luck of the cv rows"
     elif contrast.sample and _favoured_by_sample(name, trial, evidence):
         advice, reason = "unknown", f"{reason}, but a sample favours the simpler model"
@@ -124,6 +141,11 @@ def _new_columns(evidence: Evidence) -> tuple[Advice, str]:
     if reference and evidence.reference_wins:
         reachable.append(reference.error)
     best = min(reachable)
+    if not evidence.learnt and best > evidence.baseline_error * (1 - PROMISING):
+        return "try", (
+            f"Nothing fitted on these columns clearly beats a constant prediction: {figure(best)} against "
+            f"{figure(evidence.baseline_error)}."
+        )
     if goal is not None:
         best = min(best, evidence.error * (1 - evidence.growth.gain) if evidence.growth else best)
         if best > goal:
@@ -133,11 +155,6 @@ def _new_columns(evidence: Evidence) -> tuple[Advice, str]:
             )
     if best < evidence.error * (1 - LARGE) or goal is not None:
         return "skip", f"These columns can give {figure(best)}, where the winner has {error}."
-    if not evidence.learnt and best == evidence.error:
-        return "try", (
-            f"Nothing fitted on these columns clearly beats a constant prediction: {error} against "
-            f"{figure(evidence.baseline_error)}."
-        )
     return "unknown", (
         f"Nothing tried on these columns gets far below {error}, so a large gain would need new "
         "ones. Set goal_error to say whether one is needed."

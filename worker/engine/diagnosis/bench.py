@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from schemas.candidates import Blend, Single
-from schemas.results import Result
 from worker.engine.diagnosis.evidence import Contrast
 from worker.engine.families import family
 from worker.engine.families.base import Pulse
@@ -35,9 +34,7 @@ class Size:
 class Bench:
     """`subject` is the model under diagnosis. Its own fit at a size is that size's anchor."""
 
-    def __init__(
-        self, study: Study, result: Result, winner: Standing, budget: float, pulse: Pulse
-    ) -> None:
+    def __init__(self, study: Study, winner: Standing, budget: float, pulse: Pulse) -> None:
         self.study, self.winner, self.pulse = study, winner, pulse
         self.budget = self.left = budget
         self.rows = max(len(fold.train) for fold in study.folds)
@@ -124,8 +121,9 @@ class Bench:
         if not np.isfinite(before + after):
             return None
         score = float(worse_by(anchor.losses, other.losses, rows, part)) if rows[1:].size else 0.0
+        some = len(part.cv_rows) if len(part.cv_rows) < len(self.study.cv_rows) else None
         if size.rows < self.rows:
-            return Contrast(before, after, score, after, size.rows)
+            return Contrast(before, after, score, after, size.rows, some)
         comparable = before > 0 and not self.stand_in
         error = after * (self.winner.cv_error / before) if comparable else after
-        return Contrast(before, after, score, error)
+        return Contrast(before, after, score, error, None, some)

@@ -6,7 +6,7 @@ as 1/rows. Whatever else the curve's last step gained is bias, which is taken to
 """
 
 from dataclasses import dataclass, replace
-from math import hypot, sqrt
+from math import exp, hypot, sqrt
 from statistics import fmean
 
 import numpy as np
@@ -51,7 +51,7 @@ def learning_curve(bench: Bench) -> tuple[list[CurvePoint], Growth | None]:
         part = bench.part(size)
         top = Step(round(fmean(len(fold.train) for fold in part.folds)), [bench.anchor(size)])
         steps = [*_smaller_steps(bench, size, rows), top]
-        growth = _growth(steps[-2], top, part, len(bench.study.final.train))
+        growth = _growth(steps[-2], top, part, bench)
     # The winner's own errors end the curve, unless a fit of that size already does.
     if not steps or (not bench.stand_in and steps[-1].rows < 0.75 * whole.rows):
         steps.append(whole)
@@ -119,8 +119,8 @@ def _fit(bench: Bench, part: Study, folds: list[Fold]) -> Standing:
     return standing(pending, fits, folds, part)
 
 
-def _growth(pair: Step, top: Step, study: Study, now: int) -> Growth | None:
-    """`now` is the winner's training rows. All shares are of the top step's mean loss."""
+def _growth(pair: Step, top: Step, study: Study, bench: Bench) -> Growth | None:
+    """All shares are of the top step's mean loss."""
     smaller, larger, rows = pair.point, top.point, study.block_rows
     if not smaller or not larger or len(rows) < 2 or pair.rows >= top.rows:
         return None
@@ -143,9 +143,15 @@ def _growth(pair: Step, top: Step, study: Study, now: int) -> Growth | None:
     bias, doubt = belief * rest * to_bias, sqrt(belief) * noise * to_bias
 
     # Fits near interpolation disagree wildly, but the error cannot fall below the train error.
-    variance = min(variance, 0.6 * gap + float(mean_error(losses, rows)) / loss, 0.9)
+    luck = float(mean_error(losses, rows)) / loss
+    variance = min(variance, 0.6 * gap + luck, 0.9)
     bias = min(max(bias, -variance / 2), 0.95 - variance)
-    onward = min(1.0, top.rows / now)
+    # Least squares leaves the noise level at about √(train · cv). That still holds with as many
+    # terms as rows, where fewer rows can fit better and the curve says nothing.
+    least = min(0.9, 1 - sqrt((1 - gap) * exp(2 * luck)))
+    if bench.subject.family == "polynomial" and not study.ordered and least > variance + bias:
+        variance, bias, doubt = least, 0.0, 0.0
+    onward = min(1.0, top.rows / len(bench.study.final.train))
     variance_now, bias_now = variance * onward, bias * sqrt(onward)
     loss_now = 1 - variance - bias + variance_now + bias_now
     gain = max(0.0, (0.75 * variance_now + 0.5 * bias_now) / loss_now)

@@ -10,7 +10,7 @@ from worker.engine.study import Study
 
 # A change counts if it lowers the error by this share, and by this many standard errors.
 WORTHWHILE = 0.01
-CONVINCING = 1.65
+CONVINCING = 1.4
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Contrast:
     error: float
     # The training rows of the fits, if they were only a sample.
     sample: int | None = None
+    # The cv rows behind both errors, if they were not all of them.
+    cv_rows: int | None = None
 
     @property
     def gain(self) -> float:

@@ -38,11 +38,11 @@ def _step(subject: Single, candidate: Candidate) -> tuple[ActionName, Change] | 
     ours, theirs = changes.penalty(subject), changes.penalty(other)
     if ours != theirs and 0 < max(ours, theirs) <= NEAR * min(ours, theirs):
         change = changes.with_penalty(subject, theirs)
-        if changes.with_penalty(other, theirs).spec == change.spec:
+        if changes.with_penalty(other, theirs).spec.key == change.spec.key:
             return "increase_lambda" if theirs > ours else "decrease_lambda", change
     if isinstance(subject, Polynomial) and isinstance(other, Polynomial):
         degree = subject.degree + 1
-        if other.degree == degree and other == subject.replace(degree=degree):
+        if other.degree == degree and other.key == subject.replace(degree=degree).key:
             return "polynomial_features", Change(f"degree {degree}", other)
     return None
 
@@ -61,9 +61,11 @@ def run(
     }
     waiting = []
     for action, proposed in proposals.items():
+        if action in settled:
+            continue
         if isinstance(proposed, str):
             yield action, proposed
-        elif proposed and action not in settled:
+        elif proposed:
             waiting.append((action, proposed))
     for position, (action, proposed) in enumerate(waiting):
         # Columns were ranked on the last fold's training rows, which the other folds score on.

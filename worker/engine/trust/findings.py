@@ -32,10 +32,9 @@ def after_search(
     fitted: Sequence[Standing],
     baseline: Standing,
     predicted: Floats,
-    labels: Sequence[Label] | None = None,
+    labels: Sequence[Label] | None,
 ) -> list[Finding]:
     """What the winner shows. `predicted` holds its predictions for every row of the study."""
-    labels = labels or range(study.classes)
     found = [
         _no_better_than_baseline(study, winner, fitted, baseline),
         _class_never_predicted(study, spec, winner, predicted, labels) if labels else None,

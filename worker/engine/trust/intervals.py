@@ -21,7 +21,7 @@ USUAL_SPREAD = {"mae": 0.57, "log_loss": 1.0, "brier": 1.5}
 SQUARED_SPREAD = 2.0
 # The usual spread counts for this many rows, which steadies the interval on a handful.
 PRIOR_ROWS = 4
-# The upper end allows for this much of one more row, as bad as the worst.
+# The upper end allows for this much of one more row, which is worse than any that was seen.
 UNSEEN_ROWS = 0.5
 # Independent comparisons that AUC is worth at most, for each m·n/(m+n) of its two classes.
 AUC_ROWS = 4.0
@@ -43,9 +43,8 @@ def error_interval(
     predicted: Floats,
     groups: Ints | None,
     ordered: bool,
-    seed: int = 0,
 ) -> tuple[float, float] | None:
-    """None where the metric is undefined or overflows. If `ordered`, the rows are in time order."""
+    """None where the metric is undefined or overflows. If `ordered`, the groups or else the rows follow time."""
     with np.errstate(over="ignore", invalid="ignore"):
         losses = metrics.losses(metric, y, predicted)
         if losses is None or not np.isfinite(mean := float(losses.mean())):
@@ -121,12 +120,10 @@ def _positive_mean(metric: MetricName, losses: Floats, design: Design) -> tuple[
     """On the log scale, where a mean of skewed losses is nearly normal.
 
     A sample that misses the rare large losses looks both low and steady, so the upper end adds
-    part of a row as bad as the worst (Fay and Feuer's device for sums of weighted counts).
+    part of a very bad row, much as Fay and Feuer's interval for weighted counts does.
     """
     count = len(losses)
-    # A classifier may be confidently wrong on about one row in `count` without our seeing it.
-    worst = max(float(losses.max()), {"log_loss": log(1 + count), "brier": 1.0}.get(metric, 0.0))
-    if not worst:
+    if not (worst := _unseen_loss(metric, float(losses.max()), count)):
         return 0.0, 0.0
     scaled = losses / worst
     total, squares = float(scaled.sum()), float(scaled @ scaled)
@@ -143,3 +140,14 @@ def _positive_mean(metric: MetricName, losses: Floats, design: Design) -> tuple[
         return worst * mean * exp(min(variance / 2 + side * design.quantile * sqrt(variance), 20))
 
     return end(0.0, -1), end(UNSEEN_ROWS, 1)
+
+
+def _unseen_loss(metric: MetricName, largest: float, count: int) -> float:
+    # A classifier may be confidently wrong on about one row in `count` without our seeing it.
+    if metric == "log_loss":
+        return max(largest, log(1 + count))
+    if metric == "brier":
+        return max(largest, 1.0)
+    # The fewer the rows, the more of the residuals' tail lies beyond the largest.
+    beyond = min(2.5, 1 + 10 / sqrt(count))
+    return largest * (1.0 if metric == "mae" else beyond)

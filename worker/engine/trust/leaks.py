@@ -34,7 +34,7 @@ MOST_SEPARATING_COLUMNS = 3
 
 
 def target_leak(study: Study, spec: Spec) -> Finding | None:
-    names, rows = list(study.features), _sample(study)
+    names, rows = _used_columns(study, spec), _sample(study)
     y = study.y[rows]
     if not names or len(rows) < FEWEST_ROWS or y.min() == y.max():
         return None
@@ -54,6 +54,15 @@ def target_leak(study: Study, spec: Spec) -> Finding | None:
         together = _separating(columns, target)
     alone, combined = [names[i] for i in close], [names[i] for i in sorted(rest[together])]
     return _finding(alone, combined, spec) if alone or combined else None
+
+
+def _used_columns(study: Study, spec: Spec) -> list[str]:
+    """The job's features and the candidates' own, or only those if every candidate has some."""
+    own = [dict(grid)["features"] for grid in spec.candidates]
+    if not all(own) or any(grid.family == "blend" for grid in spec.candidates):
+        return list(study.table.columns)
+    named = {name for each in own for part in each for name in np.atleast_1d(part).tolist()}
+    return [name for name in study.table.columns if name in named]
 
 
 def _sample(study: Study) -> Ints:

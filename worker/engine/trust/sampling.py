@@ -39,11 +39,12 @@ def mean_error(sums: Floats, rows: Ints) -> Floats:
     return errors
 
 
-def excess_score(losses: Floats, leader: Floats, rows: Ints) -> Floats:
+def excess_score(losses: Floats, leader: Floats, rows: Ints, least: float) -> Floats:
     """By how many standard errors each row of block `losses` is worse than the `leader`'s.
 
     A model that fails wildly on one block has a paired t of 1, however wild the failure, because
-    that block is also all of the variance. So this is the largest of three readings.
+    that block is also all of the variance. So this is the largest of three readings. The
+    leader's own standard error is taken to be `least` or more.
     """
     total = rows.sum()
     excess = losses - leader
@@ -56,7 +57,7 @@ def excess_score(losses: Floats, leader: Floats, rows: Ints) -> Floats:
     trimmed = _ratio(capped.sum(axis=-1) / total, mean_error(capped, rows))
 
     # A model as good as the leader would have losses that vary about as much as the leader's.
-    own = max(float(mean_error(leader, rows)), leader.sum() / total * sqrt(2 / total))
+    own = max(float(mean_error(leader, rows)), leader.sum() / total * sqrt(2 / total), least)
     unpaired = mean / (2 * own) if own else paired
     scores: Floats = np.maximum(np.maximum(paired, trimmed), np.where(mean > 0, unpaired, paired))
     return scores

@@ -16,7 +16,7 @@ MOST_STEPS = 24
 
 
 def sample_size(study: Study) -> int:
-    return min(MOST_ROWS, max(FEWEST_ROWS, MOST_CELLS // max(1, len(study.features))))
+    return min(MOST_ROWS, max(FEWEST_ROWS, MOST_CELLS // max(1, len(study.table.columns))))
 
 
 def drawn(rows: Ints, most: int, seed: int) -> Ints:

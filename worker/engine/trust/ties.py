@@ -48,11 +48,10 @@ def tied(winner: Standing, others: Sequence[Standing], study: Study) -> list[str
 def worse_by(losses: Floats, leader: Floats, rows: Ints, study: Study) -> Floats:
     """`excess_score`, for this study's kind of loss."""
     if study.classes:
-        # One mistake more in each, spread evenly, so that a flawless leader has some variance.
-        shift = rows / rows.sum()
-        return excess_score(losses + shift, leader + shift, rows)
+        # Even a flawless classifier is uncertain by one mistake.
+        return excess_score(losses, leader, rows, 1 / rows.sum())
     excess = (losses - leader).sum(axis=-1) / rows.sum()
-    return np.where(excess > rounding_loss(study), excess_score(losses, leader, rows), 0.0)
+    return np.where(excess > rounding_loss(study), excess_score(losses, leader, rows, 0.0), 0.0)
 
 
 def rounding_loss(study: Study) -> float:
