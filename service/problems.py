@@ -5,6 +5,7 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import iter_route_contexts
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -50,8 +51,16 @@ async def _not_routed(request: Request, error: HTTPException) -> Response:
     asked = f"{request.method} {quoted(request.scope['path'])}"
     detail = f"{asked} was refused: {error.detail}. /docs lists the paths and their methods."
     response = problem_response(ProblemError(status.name.lower(), detail, status=status))
-    response.headers.update(error.headers or {})
+    if status == HTTPStatus.METHOD_NOT_ALLOWED:
+        response.headers["Allow"] = _allowed(request)
     return response
+
+
+def _allowed(request: Request) -> str:
+    """The router names only the methods of the first route with this path."""
+    path = getattr(request.scope.get("route"), "path", None)
+    routes = [each for each in iter_route_contexts(request.app.routes) if each.path == path]
+    return ", ".join(sorted({name for each in routes for name in each.methods or ()})) or "GET"
 
 
 async def _bad_parameter(request: Request, error: RequestValidationError) -> Response:
