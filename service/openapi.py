@@ -4,23 +4,33 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import APIRouter, FastAPI, Response
+from fastapi import FastAPI, Response
+from fastapi.openapi.constants import REF_TEMPLATE
 from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.openapi.utils import get_openapi
 from fastapi.responses import RedirectResponse
 from fastapi.staticfiles import StaticFiles
+from pydantic.json_schema import models_json_schema
 
 from schemas.errors import Problem
+from schemas.predictions import Rows
 from schemas.spec import Submission
+from service.bodies import request_body
 from service.problems import problems
 from service.webhooks.service import JobEvent
 
 # The bodies that routes read themselves. See `bodies.request_body`.
-BODIES = (Submission,)
+BODIES = (Submission, Rows)
 
 DESCRIPTION = """Post a table and a spec, poll the job, then download or call the selected model.
 
 Every error is an RFC 9457 problem with a stable `code` and a `detail` that names the remedy."""
+JOB_ENDED = {
+    "operationId": "job_ended",
+    "description": "Sent to a spec's `webhook.url`, signed as Standard Webhooks.",
+    "responses": {"2XX": {"description": "Delivered. Any other answer is tried again."}},
+    **request_body(JobEvent),
+}
 UNGUARDED = ("/healthz", "/readyz")
 
 
@@ -45,20 +55,23 @@ def publish_docs(app: FastAPI) -> None:
 
 
 def _document(app: FastAPI) -> dict[str, Any]:
-    carrier = _carrier()
     document = get_openapi(
         title="modelpick",
         version=version("modelpick"),
         description=DESCRIPTION,
-        routes=[*app.routes, *carrier.routes],
-        webhooks=_webhooks().routes,
+        routes=app.routes,
+        # Client generators cannot tell Job-Input from Job-Output, which share a title.
+        separate_input_output_schemas=False,
     )
+    document["webhooks"] = {"job-ended": {"post": JOB_ENDED}}
     paths, components = document["paths"], document["components"]
-    for body in BODIES:
-        del paths[f"/{body.__name__}"]
+    _, unrouted = models_json_schema(
+        [(model, "validation") for model in (*BODIES, JobEvent, Problem)],
+        ref_template=REF_TEMPLATE,
+    )
+    components["schemas"] = dict(sorted((unrouted["$defs"] | components["schemas"]).items()))
     for name in ("HTTPValidationError", "ValidationError"):
         del components["schemas"][name]
-    del document["webhooks"]["job-ended"]["post"]["responses"]["422"]
     keyed = bool(app.state.settings.api_keys)
     if keyed:
         components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
@@ -80,25 +93,3 @@ def _add_refusals(operation: dict[str, Any], path: str, keyed: bool) -> None:
             operation["security"] = [{"key": []}]
     added = {str(status): answer for status, answer in problems(*statuses).items()}
     operation["responses"] = dict(sorted((operation["responses"] | added).items()))
-
-
-def _carrier() -> APIRouter:
-    """Routes that exist only so that FastAPI describes these models along with all the others."""
-    router = APIRouter()
-    for body in BODIES:
-
-        def carry(body: Any) -> None: ...
-
-        carry.__annotations__["body"] = body
-        router.post(f"/{body.__name__}", response_model=Problem)(carry)
-    return router
-
-
-def _webhooks() -> APIRouter:
-    router = APIRouter()
-
-    @router.post("job-ended", operation_id="job_ended", response_class=Response)
-    def job_ended(event: JobEvent) -> None:
-        """Sent to a spec's `webhook.url`, signed as Standard Webhooks. Answer with any 2xx."""
-
-    return router

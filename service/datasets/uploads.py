@@ -17,6 +17,9 @@ from starlette.requests import Request
 from schemas.datasets import ReadOptions
 from schemas.errors import ProblemError
 from schemas.limits import Limits
+from service.bodies import MULTIPART, media_type
+from service.faults import quoted, suggestion
+from store.faults import on_disk
 
 _FEED_BYTES = 2**21
 
@@ -31,10 +34,6 @@ class Upload:
     fields: Mapping[str, bytes]
 
 
-def is_multipart(request: Request) -> bool:
-    return request.headers.get("content-type", "").lower().startswith("multipart/form-data")
-
-
 def form_schema(**fields: Any) -> dict[str, Any]:
     """The OpenAPI media type of an upload that also takes these fields."""
     options = {
@@ -42,16 +41,12 @@ def form_schema(**fields: Any) -> dict[str, Any]:
         for name, field in ReadOptions.model_fields.items()
     }
     properties = {"file": {"type": "string", "format": "binary"}, **fields, **options}
-    return {"schema": {"type": "object", "required": ["file"], "properties": properties}}
+    return {"schema": {"type": "object", "required": ["file", *fields], "properties": properties}}
 
 
-def too_large(limits: Limits, what: str = "The upload") -> ProblemError:
-    return ProblemError(
-        "upload_too_large",
-        f"{what} is larger than {limits.max_upload_bytes:,} bytes. Send fewer rows or columns, "
-        "or raise MODELPICK_MAX_UPLOAD_BYTES.",
-        status=413,
-    )
+def _too_large(limits: Limits) -> ProblemError:
+    fact, remedy = "The upload holds too many bytes", "Send fewer rows or columns"
+    return limits.refusal("max_upload_bytes", fact, remedy, status=413)
 
 
 @asynccontextmanager
@@ -59,7 +54,7 @@ async def receive(
     request: Request, limits: Limits, fields: Collection[str] = ()
 ) -> AsyncIterator[Upload]:
     """The `file` and reading options of a form that may also hold `fields`."""
-    if not is_multipart(request):
+    if media_type(request) != MULTIPART:
         raise ProblemError(
             "unsupported_media_type",
             "Send the table as multipart/form-data in a field named `file`, "
@@ -68,8 +63,8 @@ async def receive(
         )
     length = request.headers.get("content-length", "")
     if length.isdecimal() and int(length) > limits.max_upload_bytes + _FEED_BYTES:
-        raise too_large(limits)
-    with TemporaryDirectory(prefix="modelpick-") as folder:
+        raise _too_large(limits)
+    with on_disk("storage"), TemporaryDirectory(prefix="modelpick-") as folder:
         path = Path(folder) / "upload"
         with path.open("wb") as file:
             form = _Form(file, limits, {*fields, *ReadOptions.model_fields})
@@ -122,7 +117,7 @@ class _Form:
             chunks.append(chunk)
             received += len(chunk)
             if received > self._limits.max_upload_bytes + self._limits.max_json_bytes:
-                raise too_large(self._limits)
+                raise _too_large(self._limits)
             if received - fed > _FEED_BYTES:
                 fed = received
                 await run_in_threadpool(feed)
@@ -147,7 +142,8 @@ class _Form:
         elif self._name not in self._allowed:
             raise ProblemError(
                 "invalid_option",
-                f"{self._name[:80]!r} is not a form field. The fields are: file, "
+                f"{quoted(self._name)} is not a form field.{suggestion(self._name, self._allowed)} "
+                "The fields are: file, "
                 f"{', '.join(sorted(self._allowed))}.",
             )
         self.parts[self._name] = bytearray()
@@ -156,17 +152,13 @@ class _Form:
         part = memoryview(data)[start:end]
         if self._name == "file":
             if self._file.tell() + len(part) > self._limits.max_upload_bytes:
-                raise too_large(self._limits)
+                raise _too_large(self._limits)
             self._file.write(part)
             return
         self._field_bytes += len(part)
         if self._field_bytes > self._limits.max_json_bytes:
-            raise ProblemError(
-                "body_too_large",
-                f"The fields beside `file` hold more than {self._limits.max_json_bytes:,} bytes. "
-                "Shorten them, or raise MODELPICK_MAX_JSON_BYTES.",
-                status=413,
-            )
+            fact, remedy = "The fields beside `file` hold too many bytes", "Shorten them"
+            raise self._limits.refusal("max_json_bytes", fact, remedy, status=413)
         self.parts[self._name] += part
 
     def _on_end(self) -> None:

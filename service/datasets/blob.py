@@ -1,0 +1,131 @@
+"""A typed table as a dataset: its profile and its Parquet file."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from schemas.datasets import Dataset
+from schemas.errors import ProblemError
+from service.datasets.arrays import from_numpy
+from service.datasets.formats.source import Reading, Source
+from service.datasets.profile import profile
+from service.datasets.shelf import Shelf
+from service.datasets.table import Table, Typed, read_table
+from service.faults import quoted, suggestion
+from store.ids import new_id
+
+_GROUP_CELLS = 2**22
+# Each row group repeats the whole dictionary.
+_LARGEST_DICTIONARY = 2**14
+_CELLS_WORTH_THREADS = 2**18
+
+
+def make_dataset(
+    source: Source, reading: Reading, name: str | None, sink: str | pa.NativeFile
+) -> Dataset:
+    with closing(Shelf()) as shelf:
+        table = _without_leftovers(read_table(source, reading, shelf), source, reading)
+        rows = sum(table.sizes)
+        describe = partial(profile, rows=rows)
+        if rows * len(table.columns) < _CELLS_WORTH_THREADS:
+            _write(table, sink)
+            profiles = list(map(describe, table.columns))
+        else:
+            with ThreadPoolExecutor(2) as pool:
+                writing = pool.submit(_write, table, sink)
+                # Short columns would only fight for the interpreter, and long ones for memory.
+                each = pool.map if 2**14 < rows < 2**23 else map
+                profiles = list(each(describe, table.columns))
+                writing.result()
+    digest = hashlib.sha256()
+    for described in profiles:
+        digest.update(described.column.name.encode() + b"\0" + described.digest)
+    return Dataset(
+        id=new_id(),
+        name=name,
+        created_at=datetime.now(UTC),
+        rows=rows,
+        columns=[described.column for described in profiles],
+        read=table.read,
+        digest=digest.hexdigest(),
+    )
+
+
+def _without_leftovers(table: Table, source: Source, reading: Reading) -> Table:
+    """Without a saved index, and without the nameless empty columns of trailing separators."""
+    names = [column.name for column in table.columns]
+    for name in reading.options.types.keys() - set(names):
+        raise ProblemError(
+            "unknown_column",
+            f"The form field `types` names {quoted(name)}, which is not a column."
+            f"{suggestion(name, names)}",
+        )
+    rows = sum(table.sizes)
+    kept, index = [], False
+    for column in table.columns:
+        saved = re.fullmatch(r"Unnamed: 0(\.\d+)*", column.name)
+        if (saved or column.name in source.unnamed) and column.name not in reading.options.types:
+            found = profile(column, rows).column
+            if found.missing == rows:
+                continue
+            numbered = found.written == "integer" and not found.missing
+            if not kept and numbered and found.distinct >= rows / 2:
+                index = True
+                continue
+        kept.append(column)
+    if not kept:
+        raise ProblemError("no_columns", "The table has no columns. Send rows that hold values.")
+    return replace(table, columns=kept, read=table.read.model_copy(update={"dropped_index": index}))
+
+
+def _write(table: Table, sink: str | pa.NativeFile) -> None:
+    coded = [c.name for c in table.columns if c.values and len(c.values()) <= _LARGEST_DICTIONARY]
+    groups = _row_groups(table, set(coded))
+    first = next(groups)
+    with pq.ParquetWriter(
+        sink,
+        first.schema,
+        # Doubles hardly compress, and dictionaries already shrink the words.
+        compression="none",
+        use_dictionary=coded,
+        write_statistics=False,
+        store_schema=False,
+    ) as writer:
+        writer.write_table(first)
+        for group in groups:
+            writer.write_table(group)
+
+
+def _row_groups(table: Table, coded: set[str]) -> Iterator[pa.Table]:
+    names = [column.name for column in table.columns]
+    step = max(1, _GROUP_CELLS // (len(names) * max(table.sizes)))
+    values = {column.name: column.values() for column in table.columns if column.values}
+    for start in range(0, len(table.sizes), step):
+        batches = range(start, min(start + step, len(table.sizes)))
+        columns = [
+            _cells(column, batches, values.get(column.name), column.name in coded)
+            for column in table.columns
+        ]
+        yield pa.Table.from_arrays(columns, names)
+
+
+def _cells(column: Typed, batches: range, values: pa.Array | None, coded: bool) -> pa.ChunkedArray:
+    if values is None:
+        return pa.chunked_array(
+            [from_numpy(each, ~np.isnan(each)) for each in map(column.numbers, batches)],
+            pa.float64(),
+        )
+    codes = np.concatenate([column.codes(batch) for batch in batches])
+    indices = from_numpy(codes, codes >= 0)
+    if coded:
+        return pa.DictionaryArray.from_arrays(indices, values.cast(pa.string()), safe=False)
+    return values.take(indices)

@@ -1,0 +1,55 @@
+"""Text files as UTF-8."""
+
+import shutil
+from functools import partial
+from pathlib import Path
+
+from schemas.errors import ProblemError
+from service.datasets.formats.source import unreadable
+
+_BLOCK = 2**18
+# In order of preference.
+_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252", "utf_16_le", "utf_16_be"]
+
+
+def as_utf8(path: Path, encoding: str | None) -> tuple[Path, str]:
+    """The file itself or a converted copy beside it, and the encoding that it had."""
+    encoding = encoding or _encoding(path)
+    if encoding == "utf-8":
+        return path, encoding
+    copy = path.with_name("decoded")
+    try:
+        with (
+            path.open(encoding=encoding, newline="") as source,
+            copy.open("w", encoding="utf-8", newline="") as target,
+        ):
+            shutil.copyfileobj(source, target)
+    except UnicodeError as error:
+        raise wrong_encoding(encoding, "The file") from error
+    return copy, encoding
+
+
+def wrong_encoding(encoding: str, what: str) -> ProblemError:
+    return ProblemError(
+        "wrong_encoding",
+        f"{what} is not valid {encoding}. Name the file's encoding in the form field `encoding`, "
+        "or save it as UTF-8.",
+    )
+
+
+def _encoding(path: Path) -> str:
+    """Judged on the first part that is not plain ASCII, however late that comes."""
+    with path.open("rb") as file:
+        blocks = iter(partial(file.read, _BLOCK), b"")
+        sample = next((block for block in blocks if b"\0" in block or not block.isascii()), None)
+        if sample is None:
+            return "utf-8"
+        if b"\0" not in sample:
+            sample += file.readline(_BLOCK)
+
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
+    if (best := match.best()) is None:
+        raise unreadable("text", "name its encoding in the form field `encoding`")
+    return best.encoding.replace("_", "-")

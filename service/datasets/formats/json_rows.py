@@ -1,0 +1,108 @@
+"""JSON, JSON Lines, and rows sent inline."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import from_json
+
+from schemas.datasets import Read
+from schemas.errors import ProblemError
+from service.datasets.formats.grid import open_grid
+from service.datasets.formats.objects import batch_of_objects
+from service.datasets.formats.source import Batch, Reading, Source, no_rows
+
+_BATCH_ROWS = 2**13
+# A document is parsed whole, and its values take about this many times its size.
+_GROWTH = 10
+_BOM = b"\xef\xbb\xbf"
+
+
+def open_rows(rows: Sequence[Any], reading: Reading, read: Read | None = None) -> Source:
+    def batches() -> Iterator[Batch]:
+        for start in range(0, len(rows), _BATCH_ROWS):
+            yield batch_of_objects(rows[start : start + _BATCH_ROWS], reading, start)
+
+    read = read or Read(format="json")
+    return Source(read, batches, lambda row: f"row {row + 1}", frozenset())
+
+
+def open_json(path: Path, encoding: str, reading: Reading) -> Source:
+    first = [line for _, line in islice(_lines(path, reading), 2)]
+    if len(first) == 2 and re.fullmatch(rb"\{.*\}", first[0], re.DOTALL) and first[1][:1] != b",":
+        return _open_lines(path, Read(format="jsonl", encoding=encoding), reading)
+    _check_size(path.stat().st_size, reading)
+    rows = _table(_parse(path.read_bytes().removeprefix(_BOM), "The file"))
+    read = Read(format="json", encoding=encoding)
+    if not rows:
+        raise no_rows()
+    if all(isinstance(row, list) for row in rows):
+        return open_grid(lambda: rows, read, reading)
+    return open_rows(rows, reading, read)
+
+
+def _check_size(size: int, reading: Reading) -> None:
+    if size * _GROWTH > reading.limits.max_memory_bytes:
+        fact = f"Reading this JSON would take about {size * _GROWTH:,} bytes"
+        remedy = "Send it as JSON Lines, CSV or Parquet"
+        raise reading.limits.refusal("max_memory_bytes", fact, remedy, status=413)
+
+
+def _lines(path: Path, reading: Reading) -> Iterator[tuple[int, bytes]]:
+    longest = reading.limits.max_memory_bytes // _GROWTH
+    with path.open("rb") as file:
+        for number, line in enumerate(iter(lambda: file.readline(longest + 1), b""), 1):
+            _check_size(len(line), reading)
+            if line := line.removeprefix(_BOM).strip():
+                yield number, line
+
+
+def _open_lines(path: Path, read: Read, reading: Reading) -> Source:
+    def batches() -> Iterator[Batch]:
+        lines, done = _lines(path, reading), 0
+        while rows := [_parse(line, f"Line {n}") for n, line in islice(lines, _BATCH_ROWS)]:
+            yield batch_of_objects(rows, reading, done)
+            done += len(rows)
+
+    return Source(
+        read, batches, lambda row: f"line {next(islice(_lines(path, reading), row, None))[0]}"
+    )
+
+
+def _parse(raw: bytes, what: str) -> Any:
+    """Python and pandas write NaN for a missing number, which this parser allows."""
+    try:
+        return from_json(raw)
+    except ValueError as error:
+        raise ProblemError(
+            "unreadable_file", f"{what} is not valid JSON: {error}. Correct it there."
+        ) from None
+
+
+def _table(document: Any) -> list[Any]:
+    """The rows of a list, of an object around one, or of an object of columns."""
+    if isinstance(document, list):
+        return document
+    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
+        names, rows = [str(name) for name in document["columns"]], document["data"]
+        if all(isinstance(row, list) and len(row) == len(names) for row in rows):
+            return [names, *rows]
+    values = list(document.values())
+    tables = [v for v in values if isinstance(v, list) and v and isinstance(v[0], dict)]
+    if len(tables) == 1:
+        return tables[0]
+    if values and all(isinstance(value, dict) for value in values):
+        # pandas writes {column: {index: value}}, or with orient="index" {index: {column: value}}.
+        labels = list(dict.fromkeys(label for value in values for label in value))
+        if all(map(str.isdigit, document)) and not all(map(str.isdigit, labels)):
+            return values
+        return [{name: cells.get(label) for name, cells in document.items()} for label in labels]
+    if values and all(isinstance(value, list) for value in values):
+        if len(set(map(len, values))) > 1:
+            raise ProblemError(
+                "ragged_row", "The columns' lists differ in length. Write null for a missing value."
+            )
+        return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+    return [document]

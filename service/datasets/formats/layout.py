@@ -1,0 +1,211 @@
+"""Where the table starts in a grid of cells, and whether it has a header."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from schemas.errors import ProblemError
+from service.datasets.dates import is_date
+from service.datasets.formats.source import Reading, filled_names, no_rows, positional_name
+from service.datasets.numbers import is_missing, is_number
+
+Row = Sequence[str]
+
+_BODY_ROWS = 20
+_JUDGED_COLUMNS = 100
+_BARE_NUMBER = re.compile(r"-?\d+([.,]\d+)?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`start` is the position of the table's first row, which is the header if there is one.
+
+    A row must have `required` cells. Past `names` it may only have blank ones.
+    """
+
+    start: int
+    header: bool
+    names: Sequence[str]
+    unnamed: frozenset[str]
+    required: int
+
+
+def is_value(cell: str) -> bool:
+    return is_number(cell) or is_date(cell)
+
+
+def find_layout(grid: Sequence[Row], reading: Reading) -> Layout:
+    """From the first rows of a file, blank ones included, with their cells trimmed."""
+    positions = [position for position, row in enumerate(grid) if any(row)]
+    if not positions:
+        raise no_rows()
+    rows = [grid[position] for position in positions]
+    start = _named_row(rows, reading)
+    if start is None:
+        start = _first_row(rows, positions)
+        header = reading.options.header
+        if header is None:
+            header = _has_header(rows[start], rows[start + 1 :][:_BODY_ROWS], reading)
+    else:
+        header = True
+    first, body = rows[start], rows[start + 1 :]
+    if not header:
+        return _headerless(positions[start], first, body, reading)
+    if _has_row_numbers(first, body):
+        first = ["", *first]
+    names, unnamed = filled_names(first)
+    return Layout(positions[start], True, names, unnamed, _used(first))
+
+
+def _used(row: Row) -> int:
+    """The width without trailing blanks."""
+    return next((len(row) - back for back, cell in enumerate(reversed(row)) if cell), 0)
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def _named_row(rows: Sequence[Row], reading: Reading) -> int | None:
+    """The row that names most of a model's columns."""
+    if reading.training is None or reading.options.header is False:
+        return None
+    wanted = set(reading.options.types)
+    found = [len(wanted.intersection(row)) for row in rows]
+    return found.index(max(found)) if max(found) > len(wanted) / 2 else None
+
+
+def _first_row(rows: Sequence[Row], positions: Sequence[int]) -> int:
+    """Past titles and comments. In doubt a row is kept, and then refused if it does not fit."""
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    width = widths.most_common(1)[0][0] if widths else 1
+    used = max((_used(row) for row in rows if len(row) == width), default=1)
+    start = 0
+    for index, row in enumerate(rows[:-1]):
+        following, body = rows[index + 1], rows[index + 2 :][:_BODY_ROWS]
+        comment = row[0].startswith("#")
+        fits = len(row) == width or _used(row) == used
+        alone = _filled(row) == 1 and not any(cell and is_value(cell) for cell in row)
+        if (comment and not fits) or (alone and used > 1 and not _heads_index(row, used)):
+            start = index + 1
+            continue
+        apart = positions[index + 1] > positions[index] + 1
+        slight = comment or apart or not fits or _filled(row) <= used / 2
+        if _is_data(row) and not comment and (fits or _filled(row) > used / 2):
+            break
+        if len(following) == width and slight and _names_values(following, body):
+            return index + 1
+        if not slight:
+            break
+        if _filled(row) < used / 2 and not fits:
+            start = index + 1
+    return start
+
+
+def _heads_index(row: Row, used: int) -> bool:
+    return used == 2 and len(row) == 2 and not row[0]
+
+
+def _is_data(row: Row) -> bool:
+    return 2 * sum(map(is_value, row[:_JUDGED_COLUMNS])) > _filled(row[:_JUDGED_COLUMNS])
+
+
+def _over_values(first: Row, body: Sequence[Row]) -> list[tuple[str, list[str]]]:
+    """Each cell that stands above a column of numbers or dates, with that column."""
+    pairs = []
+    for position, cell in enumerate(first[:_JUDGED_COLUMNS]):
+        below = [row[position] for row in body if position < len(row)]
+        below = [value for value in below if not is_missing(value)]
+        if not is_missing(cell) and 2 * sum(map(is_value, below[:5])) > len(below[:5]):
+            pairs.append((cell, below))
+    return pairs
+
+
+def _names_values(row: Row, body: Sequence[Row]) -> bool:
+    pairs = _over_values(row, body)
+    return bool(pairs) and not any(is_value(cell) for cell, _ in pairs)
+
+
+def _has_header(first: Row, body: Sequence[Row], reading: Reading) -> bool:
+    if pairs := _over_values(first, body):
+        values = [(cell, below) for cell, below in pairs if is_value(cell)]
+        return 2 * len(values) <= len(pairs) or _are_headings(values)
+    if reading.training and reading.training.read.header is False:
+        return False
+    if not body:
+        return not any(map(is_value, first))
+    # Among words, a name is a value that does not come again.
+    again = [
+        any(row[position : position + 1] == [cell] for row in body)
+        for position, cell in enumerate(first[:_JUDGED_COLUMNS])
+        if cell
+    ]
+    return 2 * sum(again) <= len(again)
+
+
+def _are_headings(pairs: Sequence[tuple[str, list[str]]]) -> bool:
+    """Whether numbers or dates name their columns: years, 0 1 2, wavelengths."""
+    if all(is_date(cell) and not is_date(below[0]) for cell, below in pairs):
+        return True
+    if not all(_BARE_NUMBER.fullmatch(cell) for cell, _ in pairs):
+        return False
+    numbers = [float(cell.replace(",", ".")) for cell, _ in pairs]
+    steps = {after - before for before, after in pairwise(numbers)}
+    unlike = 2 * sum(_stands_out(cell, below) for cell, below in pairs) > len(pairs)
+    whole = all(cell.isdigit() for cell, _ in pairs)
+    if whole and all(1900 <= number <= 2100 for number in numbers):
+        return unlike or (len(numbers) >= 3 and steps in ({1}, {-1}))
+    if whole and numbers[0] in (0, 1) and steps == {1}:
+        return unlike or len(numbers) >= 6
+    return len(numbers) >= 5 and (min(steps) > 0 or max(steps) < 0) and unlike
+
+
+def _stands_out(cell: str, below: Sequence[str]) -> bool:
+    if (
+        cell.isdigit()
+        and len(below) >= 10
+        and not any(text.lstrip("-").isdigit() for text in below)
+    ):
+        return True
+    numbers = [float(text.replace(",", ".")) for text in below if _BARE_NUMBER.fullmatch(text)]
+    if len(numbers) < 2:
+        return False
+    low, high = min(numbers), max(numbers)
+    margin = 3 * (high - low)
+    return not low - margin <= float(cell.replace(",", ".")) <= high + margin
+
+
+def _has_row_numbers(header: Row, body: Sequence[Row]) -> bool:
+    """R's `write.table` numbers the rows and gives that column no place in the header."""
+    return (
+        len(body) > 1
+        and all(
+            len(row) == len(header) + 1 and row[0] == str(number)
+            for number, row in enumerate(body, 1)
+        )
+        and any(row[-1] for row in body)
+    )
+
+
+def _headerless(start: int, first: Row, body: Sequence[Row], reading: Reading) -> Layout:
+    used = max(_used(row) for row in (first, *body) if len(row) == len(first))
+    names = [positional_name(position) for position in range(len(first))]
+    layout = Layout(start, False, names, frozenset(names[used:]), used)
+    training = reading.training
+    if training is None or (training.read.header is not False and reading.options.header is None):
+        return layout
+    features = [name for name in training.names if name != training.target]
+    # A blank last cell is a trailing separator or a missing value, so the filled width goes first.
+    for width in (used, len(first)):
+        for known in (training.names, features):
+            if len(known) == width:
+                return replace(layout, names=known, unnamed=frozenset())
+    if len(first) > len(features) and training.names[-1] == training.target:
+        return replace(layout, names=[*features, *names[len(features) :]])
+    raise ProblemError(
+        "missing_columns",
+        f"The file has no header and {len(first)} columns. Send the training file's "
+        f"{len(training.names)} columns in order, with or without the target, or add a header.",
+    )

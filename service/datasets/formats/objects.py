@@ -1,0 +1,91 @@
+"""Python values, from JSON or a workbook, as columns of cells."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date, timedelta
+from itertools import chain
+from operator import itemgetter
+from types import NoneType
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from schemas.errors import ProblemError
+from service.datasets.arrays import from_numpy, from_strings
+from service.datasets.formats.source import Batch, Reading, filled_names
+from service.datasets.numbers import LARGEST_EXACT
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if value is None or value != value:
+        return ""
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return repr(value.total_seconds())
+    if isinstance(value, bool | list | dict):
+        return json.dumps(value, default=str, ensure_ascii=False)
+    return str(value)
+
+
+def as_cells(values: Sequence[Any]) -> pa.Array:
+    kinds = set(map(type, values))
+    if kinds == {str}:
+        return from_strings(values)
+    if kinds <= {bool, NoneType}:
+        numbers = np.array(values, np.float64)
+        return from_numpy(numbers == 1, ~np.isnan(numbers))
+    if kinds <= {float, NoneType}:
+        return from_numpy(np.array(values, np.float64))
+    if kinds <= {int, float, NoneType}:
+        try:
+            numbers = np.array(values, np.float64)
+        except OverflowError:
+            return from_strings([as_text(value) for value in values])
+        if float in kinds:
+            return from_numpy(numbers)
+        if not (np.abs(numbers) >= LARGEST_EXACT).any():
+            present = ~np.isnan(numbers)
+            return from_numpy(np.where(present, numbers, 0).astype(np.int64), present)
+    return from_strings([as_text(value) for value in values])
+
+
+def batch_of_objects(rows: Sequence[Any], reading: Reading, before: int = 0) -> Batch:
+    """A key that a row lacks is blank there. An object inside a row gives `outer.inner`."""
+    if set(map(type, rows)) != {dict}:
+        number = next(n for n, row in enumerate(rows, before + 1) if not isinstance(row, dict))
+        raise ProblemError(
+            "not_a_table",
+            f'Row {number} is not an object. Write each row as {{"column": value, ...}}.',
+        )
+    columns = list(_flat_columns(rows, "", reading))
+    names = filled_names([name for name, _ in columns])[0]
+    reading.check_names(names, "the rows")
+    named = zip(names, columns, strict=True)
+    return Batch(
+        len(rows), {n: as_cells(values) for n, (_, values) in named if reading.wants(n)}, names
+    )
+
+
+def _flat_columns(
+    rows: Sequence[dict[str, Any]], prefix: str, reading: Reading
+) -> Iterator[tuple[str, list[Any]]]:
+    keys: Iterable[str] = rows[0]
+    try:
+        # Where every row has the first one's keys and no more, the others need not be searched.
+        if max(map(len, rows)) > len(rows[0]):
+            raise KeyError
+        columns = [list(map(itemgetter(key), rows)) for key in keys]
+    except KeyError:
+        keys = list(dict.fromkeys(chain.from_iterable(rows)))
+        reading.check_width(len(keys))
+        columns = [[row.get(key) for row in rows] for key in keys]
+    for key, values in zip(keys, columns, strict=True):
+        first = next((value for value in values if value is not None), None)
+        if isinstance(first, dict) and set(map(type, values)) <= {dict, NoneType}:
+            yield from _flat_columns([value or {} for value in values], f"{prefix}{key}.", reading)
+        else:
+            yield prefix + key, values

@@ -1,0 +1,80 @@
+"""Parquet files."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from schemas.datasets import Read
+from service.datasets.arrays import from_numpy, from_strings, to_numpy
+from service.datasets.formats.objects import as_text
+from service.datasets.formats.source import Batch, Reading, Source, filled_names, unreadable
+
+_BATCH_CELLS = 2**21
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+_READ_AS_THEY_ARE = (
+    pa.types.is_boolean,
+    pa.types.is_date,
+    pa.types.is_dictionary,
+    pa.types.is_floating,
+    pa.types.is_integer,
+    pa.types.is_timestamp,
+)
+
+
+def open_parquet(path: Path, reading: Reading) -> Source:
+    def batches() -> Iterator[Batch]:
+        try:
+            yield from _batches(path, reading)
+        except (pa.ArrowException, OSError, ValueError) as error:
+            raise unreadable("Parquet", error) from error
+
+    return Source(Read(format="parquet"), batches, lambda row: f"row {row + 1}")
+
+
+def _batches(path: Path, reading: Reading) -> Iterator[Batch]:
+    with pq.ParquetFile(path, pre_buffer=False, buffer_size=2**16) as file:
+        rows, width = file.metadata.num_rows, max(1, file.metadata.num_columns)
+        reading.check_width(width)
+        # Parquet can hold any number of equal rows in a few bytes. In CSV a cell takes two.
+        _check_size(2 * rows * width, reading)
+        text = 0
+        for batch in file.iter_batches(min(2**16, max(2**11, _BATCH_CELLS // width))):
+            table = pa.Table.from_batches([batch])
+            while any(pa.types.is_struct(kind) for kind in table.schema.types):
+                table = table.flatten()
+            names = filled_names(table.column_names)[0]
+            reading.check_names(names, "the file")
+            columns = {
+                name: _cells(column.chunk(0))
+                for name, column in zip(names, table.columns, strict=True)
+                if reading.wants(name) and not _PANDAS_INDEX.fullmatch(name)
+            }
+            text += sum(c.buffers()[2].size for c in columns.values() if c.type == pa.string())
+            _check_size(text, reading)
+            yield Batch(len(table), columns, names)
+
+
+def _check_size(size: int, reading: Reading) -> None:
+    if size > reading.limits.max_upload_bytes:
+        fact = f"The file holds at least {size:,} bytes once decompressed"
+        raise reading.limits.refusal("max_upload_bytes", fact, "Send fewer rows", status=413)
+
+
+def _cells(cells: pa.Array) -> pa.Array:
+    kind = cells.type
+    if any(test(kind) for test in _READ_AS_THEY_ARE):
+        return cells
+    if pa.types.is_decimal(kind) and kind.scale > 0:
+        # Arrow's direct cast is not correctly rounded.
+        return cells.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_duration(kind):
+        micros = cells.cast(pa.duration("us"), safe=False).view(pa.int64())
+        return from_numpy(to_numpy(micros, np.int64) / 1e6)
+    try:
+        return cells.cast(pa.string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return from_strings([as_text(value) for value in cells.to_pylist()])

@@ -1,0 +1,163 @@
+"""Numbers as people write them."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from service.datasets.arrays import (
+    Flags,
+    Floats,
+    from_numpy,
+    from_strings,
+    text_bytes,
+    to_flags,
+    to_numpy,
+    with_text,
+)
+
+Mark = Literal[".", ","]
+MARKS: tuple[Mark, ...] = (".", ",")
+
+# Among numbers and dates, in any case. In a category they are values.
+MISSING = frozenset(
+    ["", "?", "-", "--", "–", "—", ".", "..", "\\n", "na", "n/a", "n.a.", "#n/a", "<na>"]
+) | {"nan", "-nan", "nat", "null", "none"}
+LARGEST_EXACT = 2**53
+
+_MISSING = from_strings(sorted(MISSING))
+_NULL = pa.nulls(1, pa.string())[0]
+_SIGN = "[-+−–]"
+_GAP = "[ \u00a0\u2009\u202f]"
+_UNIT = r"(?:[$€£¥₹%]|US\$|R\$|USD|EUR|GBP|CHF)"
+_INFINITE = f"^{_SIGN}?(?i:inf|infinity|∞)$"
+
+
+def _pattern(thousands: str, fraction: str) -> str:
+    groups = rf"[1-9]\d{{0,2}}(?:(?:{thousands})+|(?:(?:{_GAP}|['’])\d{{3}})+)"
+    digits = rf"(?:(?:\d+|{groups})(?:{fraction})?|{fraction})(?:[eE]{_SIGN}?\d+)?"
+    before, after = f"(?:{_UNIT}{_GAP}?)", f"(?:{_GAP}?{_UNIT})?"
+    signed = f"(?:{_SIGN}?{before}?|{before}{_SIGN}){digits}{after}"
+    # Accounts put a negative amount in brackets.
+    return rf"^(?:{signed}|{before}?\({before}?{digits}{after}\))$"
+
+
+# The optional pairs are India's lakhs and crores: 12,34,567.
+_PATTERNS = {".": _pattern(r"(?:,\d\d){0,3},\d{3}", r"\.\d+"), ",": _pattern(r"\.\d{3}", r",\d+")}
+_PATTERNS["."] += rf"|^{_SIGN}?\d+\.(?:[eE][-+]?\d+)?$"
+_MATCHERS = {mark: re.compile(pattern, re.ASCII).match for mark, pattern in _PATTERNS.items()}
+
+
+@dataclass(frozen=True)
+class Plain:
+    values: Floats
+    kind: Literal["integer", "decimal", "datetime"]
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in MISSING
+
+
+def missing_marks(cells: pa.Array) -> Flags:
+    return to_flags(pc.is_in(pc.ascii_lower(cells), value_set=_MISSING))
+
+
+def is_number(cell: str) -> bool:
+    return any(match(cell) for match in _MATCHERS.values()) or bool(re.match(_INFINITE, cell))
+
+
+def evident_mark(columns: Iterable[pa.Array]) -> Mark | None:
+    """The decimal mark that these first rows prove, if any."""
+    found: Mark | None = None
+    for cells in columns:
+        raw = text_bytes(cells)[1].tobytes()
+        if b"." not in raw and (found or b"," not in raw):
+            continue
+        values = [cell.strip() for cell in cells.to_pylist() if cell]
+        values = [value for value in values if not is_missing(value)]
+        fitting = [mark for mark in MARKS if all(map(_MATCHERS[mark], values))]
+        if fitting == ["."]:
+            return "."
+        if fitting == [","]:
+            found = ","
+    return found
+
+
+def without_marks(cells: pa.Array) -> pa.Array:
+    """Trimmed, and null where a cell says that it is missing."""
+    cells = pc.ascii_trim_whitespace(cells)
+    return pc.if_else(from_numpy(missing_marks(cells)), _NULL, cells)
+
+
+def plain_numbers(cells: pa.Array, mark: Mark | None) -> Plain | None:
+    """The quick way, for bare finite numbers. None where the cells need a closer look."""
+    offsets, data = text_bytes(cells)
+    raw = data.tobytes()
+    if mark != "." and b"." in raw:
+        return None
+    if mark == ",":
+        raw = raw.replace(b",", b".")
+        cells = with_text(cells, raw)
+    whole = not (b"." in raw or b"e" in raw or b"E" in raw)
+    if whole and raw:
+        lengths = offsets[1:] - offsets[:-1]
+        leading_zero = (data.take(offsets[:-1], mode="clip") == ord("0")) & (lengths > 1)
+        if leading_zero.any() or lengths.max() > 15:
+            return None
+    try:
+        values = to_numpy(pc.cast(cells, pa.float64()), np.float64)
+    except pa.ArrowInvalid:
+        return None
+    return None if np.isinf(values).any() else Plain(values, "integer" if whole else "decimal")
+
+
+def read_numbers(values: pa.Array, mark: str) -> Floats:
+    """Each trimmed value with this decimal mark, or NaN where it is no number that way."""
+    numbers = np.full(len(values), np.nan)
+    numbers[to_flags(pc.match_substring_regex(values, _INFINITE))] = np.inf
+    fits = pc.match_substring_regex(values, _PATTERNS[mark])
+    bare = values.filter(fits)
+    if not len(bare):
+        return numbers
+    raw = text_bytes(bare)[1].tobytes()
+    for old in ("−", "–", "(", "EUR"):
+        if old.encode() in raw:
+            bare = pc.replace_substring(bare, old, "" if old.isalpha() else "-")
+    bare = pc.replace_substring(_only(bare, f"0123456789eE-{mark}"), ",", ".")
+    numbers[to_flags(fits)] = to_numpy(pc.cast(bare, pa.float64()), np.float64)
+    return numbers
+
+
+def _only(cells: pa.Array, characters: str) -> pa.Array:
+    """The cells without any other character."""
+    offsets, data = text_bytes(cells)
+    kept = np.isin(np.arange(256), list(characters.encode()))[data]
+    before = np.concatenate([np.zeros(1, offsets.dtype), np.cumsum(kept, dtype=offsets.dtype)])
+    buffers = [None, pa.py_buffer(before[offsets]), pa.py_buffer(data[kept])]
+    return pa.Array.from_buffers(cells.type, len(cells), buffers)
+
+
+def has_fraction(values: pa.Array, mark: str) -> bool:
+    return bool(to_flags(pc.match_substring_regex(values, rf"[{mark}]|\d[eE]")).any())
+
+
+def are_codes(values: pa.Array, rows: Floats, numbers: Floats) -> bool:
+    """Whether these digits would lose something as numbers: leading zeros, or their last places.
+
+    `rows` says how many rows hold each value.
+    """
+    digits = to_flags(pc.match_substring_regex(values, r"^-?\d+$"))
+    if not digits[~np.isnan(numbers)].all():
+        return False
+    long = values.filter(from_numpy(digits & (np.abs(numbers) >= LARGEST_EXACT)))
+    if any(len(text) > 300 or int(text) != float(text) for text in map(str, long)):
+        return True
+    padded = to_flags(pc.match_substring_regex(values, r"^0\d+$"))
+    if not padded.any():
+        return False
+    widths = np.diff(text_bytes(values)[0])[digits]
+    return bool(np.ptp(widths) == 0 or rows[padded].sum() >= 0.05 * rows.sum())

@@ -1,0 +1,38 @@
+"""Somewhere to put arrays, so that memory does not grow with the table."""
+
+import os
+import threading
+from collections.abc import Callable
+from tempfile import TemporaryFile
+from typing import IO
+
+import pyarrow as pa
+
+Shelved = Callable[[], pa.Array]
+
+MEMORY_BYTES = 192 * 2**20
+
+
+class Shelf:
+    """Keeps the first arrays in memory and the rest in a temporary file."""
+
+    def __init__(self, memory_bytes: int = MEMORY_BYTES) -> None:
+        self._room = memory_bytes
+        self._file: IO[bytes] | None = None
+        self._lock = threading.Lock()
+
+    def put(self, cells: pa.Array) -> Shelved:
+        with self._lock:
+            self._room -= cells.get_total_buffer_size()
+            if self._room >= 0:
+                return lambda: cells
+            file = self._file = self._file or TemporaryFile()  # noqa: SIM115
+            batch = pa.RecordBatch.from_arrays([cells], ["cells"])
+            schema, start = batch.schema, file.tell()
+            size = file.write(batch.serialize())
+            file.flush()
+        return lambda: pa.ipc.read_record_batch(os.pread(file.fileno(), size, start), schema)[0]
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()

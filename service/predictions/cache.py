@@ -1,0 +1,64 @@
+"""The models that were used last, kept loaded."""
+
+import threading
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from cachetools import LRUCache, cached
+
+from schemas.datasets import ReadOptions
+from schemas.errors import ProblemError
+from schemas.limits import Limits
+from store import Store
+
+if TYPE_CHECKING:
+    from service.datasets.formats.source import Reading, Training
+    from service.predictions.model import Model
+
+# The share of `max_memory_bytes` that loaded models may take.
+_SHARE = 8
+
+
+@dataclass(frozen=True)
+class Loaded:
+    model: "Model"
+    training: "Training"
+    limits: Limits
+
+    def reading(self, options: ReadOptions) -> "Reading":
+        """The caller's options, with the training types."""
+        from service.datasets.formats.source import Reading
+
+        types = {column.name: column.type for column in self.model.card.inputs}
+        return Reading(options.model_copy(update={"types": types}), self.limits, self.training)
+
+
+class Models:
+    def __init__(self, store: Store, limits: Limits) -> None:
+        self._store, self._limits = store, limits
+        self._guard = threading.Condition()
+        self._cache: LRUCache[tuple[str, str], Loaded] = LRUCache(
+            limits.max_memory_bytes // _SHARE, getsizeof=lambda loaded: loaded.model.bytes
+        )
+        # Requests that arrive during a load wait for it.
+        self._load_once = cached(self._cache, condition=self._guard)(self._load)
+
+    def get(self, job_id: str, owner: str) -> Loaded:
+        """The ledger is asked each time, since any API process may have deleted the job."""
+        try:
+            self._store.jobs.plan(job_id, owner=owner)
+        except ProblemError:
+            with self._guard:
+                self._cache.pop((job_id, owner), None)
+            raise
+        return self._load_once(job_id, owner)
+
+    def _load(self, job_id: str, owner: str) -> Loaded:
+        from service.datasets.formats.source import Training
+        from service.predictions.model import Model
+
+        model = Model(self._store.jobs.file(job_id, "model.onnx", owner=owner))
+        plan = self._store.jobs.plan(job_id, owner=owner)
+        read = self._store.datasets.get(str(plan.spec.dataset), owner=owner).read
+        names = [column.name for column in plan.columns]
+        return Loaded(model, Training(read, names, str(plan.spec.target)), self._limits)

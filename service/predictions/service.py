@@ -1,0 +1,93 @@
+"""Answering a request for predictions. onnxruntime and Arrow are imported on first use."""
+
+import re
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+from fastapi import Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+
+from schemas.datasets import ReadOptions
+from schemas.limits import Limits
+from schemas.predictions import Rows
+from service.bodies import JSON, is_multipart, parse_json, read_body
+from service.datasets.uploads import Upload, receive
+from service.faults import validated
+from service.predictions.cache import Loaded, Models
+
+if TYPE_CHECKING:
+    from service.datasets.formats.source import Reading, Source
+
+CSV = "text/csv"
+# A longer answer is streamed.
+_WHOLE_BYTES = 2**24
+
+
+@dataclass(frozen=True)
+class Predictor:
+    models: Models
+    limits: Limits
+    job_id: str
+    owner: str
+    media: str
+
+    async def answer(self, request: Request) -> Response:
+        if not is_multipart(request):
+            return await run_in_threadpool(self._from_json, await read_body(request, self.limits))
+        loaded = await run_in_threadpool(self.models.get, self.job_id, self.owner)
+        async with receive(request, self.limits) as upload:
+            return await run_in_threadpool(self._from_upload, loaded, upload)
+
+    def _from_json(self, raw: bytes) -> Response:
+        from service.datasets.formats.json_rows import open_rows
+
+        loaded = self.models.get(self.job_id, self.owner)
+        reading = loaded.reading(ReadOptions())
+        rows = _rows(parse_json(raw, self.limits))
+        return self._respond(loaded, open_rows(rows, reading), reading)
+
+    def _from_upload(self, loaded: Loaded, upload: Upload) -> Response:
+        from service.datasets.formats import open_file
+
+        reading = loaded.reading(upload.options)
+        return self._respond(loaded, open_file(upload.path, reading), reading)
+
+    def _respond(self, loaded: Loaded, source: "Source", reading: "Reading") -> Response:
+        chunks = self._chunks(loaded, source, reading)
+        first, size = [], 0
+        for chunk in chunks:
+            first.append(chunk)
+            if (size := size + len(chunk)) > _WHOLE_BYTES:
+                return StreamingResponse(chain(first, chunks), media_type=self.media)
+        return Response(b"".join(first), media_type=self.media)
+
+    def _chunks(self, loaded: Loaded, source: "Source", reading: "Reading") -> Iterator[bytes]:
+        from service.datasets.shelf import Shelf
+        from service.predictions.answers import as_csv, as_json
+        from service.predictions.scoring import score
+
+        with closing(Shelf()) as shelf:
+            scores = score(loaded.model, source, reading, shelf)
+            yield from as_csv(scores) if self.media == CSV else as_json(scores)
+
+
+def _rows(body: Any) -> list[Any]:
+    """Only the first row goes through pydantic, which would copy them all."""
+    rows = body.get("data") if isinstance(body, dict) else None
+    validated(Rows, body | {"data": rows[:1]} if isinstance(rows, list) else body)
+    assert isinstance(rows, list)
+    return rows
+
+
+def preferred_media(accept: str) -> str:
+    """CSV where the Accept header ranks it above JSON."""
+    ranks = {JSON: 0.0, CSV: 0.0}
+    for entry in accept.lower().split(","):
+        media, _, parameters = entry.partition(";")
+        weight = re.search(r"q=([01](\.\d*)?)", parameters)
+        ranks[media.strip()] = float(weight[1]) if weight else 1.0
+    return CSV if ranks[CSV] > ranks[JSON] else JSON
