@@ -11,6 +11,7 @@ from schemas.transforms import Transforms
 from worker.engine.arrays import Arrays, Floats, Ints
 from worker.engine.families.base import Batch, Failure, Fit, Pulse
 from worker.engine.families.trees import stages
+from worker.engine.families.trees.bins import MISSING
 from worker.engine.families.trees.booster import Booster, bin_fold, predictions
 from worker.engine.families.trees.ensemble import MAX_LEAVES, TOO_LARGE, Ensemble, row_blocks
 from worker.engine.families.trees.export import tree_sums
@@ -58,11 +59,14 @@ class BoostedTrees:
 
 def seconds(spec: Boosting, study: Study, rows: int) -> float:
     width = expected_width(study)
-    leaves = max(2, min(spec.max_leaves, rows / spec.min_leaf_rows / 1.4))
-    for_splits = leaves * (15e-6 + 1.2e-6 * width)
-    for_rows = rows * (log2(leaves) + 1) * (3e-9 + 0.3e-9 * width)
+    drawn = max(1, spec.tree_features * width)
+    bins = min(rows, spec.random_thresholds or MISSING)
+    leaves = max(2, min(spec.max_leaves, rows / spec.min_leaf_rows / 1.5))
+    for_splits = leaves * (10e-6 + drawn * bins * (1 + 2 * spec.max_features) * 1.2e-9)
+    for_rows = rows * (log2(leaves) + 1) * (3e-9 + 0.35e-9 * drawn)
+    for_draws = drawn * (1.5e-6 + 0.4e-9 * rows) + 3e-5 if spec.random_thresholds else 0
     trees = spec.iterations * (study.classes if study.classes > 2 else 1)
-    return width * (3e-4 + 4e-8 * rows) + trees * (4e-5 + for_splits + for_rows)
+    return width * (1e-4 + 3e-8 * rows) + trees * (3e-5 + for_splits + for_rows + for_draws)
 
 
 def batches(specs: Sequence[Boosting], study: Study) -> list[Batch]:

@@ -52,7 +52,7 @@ class ForestModel:
                 sums[block] = self.shares.sums(leaves.T, classes)
             else:
                 sums[block] = sum(numbers)
-        return _predictions(sums, trees, self.targets)
+        return _predictions(np.divide(sums, trees, sums), self.targets)
 
     def transforms(self) -> Transforms:
         return _transforms(self.inputs, self.scale)
@@ -103,8 +103,12 @@ def seconds(spec: Forest, study: Study, rows: int) -> float:
     drawn = min(rows, spec.max_rows)
     depth = log2(max(2, drawn / spec.min_leaf_rows))
     tried = features_tried(spec, width, study.classes)
-    for_splits = drawn * depth * (1 + tried) * (5e-9 if spec.extra_random else 15e-9)
-    return width * 2e-8 * rows + spec.trees * (8e-5 + for_splits + rows * depth * 5e-9)
+    # Sorting makes each cell dearer in a larger tree, and each threshold is weighed on every class.
+    for_cell = 6e-9 if spec.extra_random else 1.3e-9 * log2(drawn + 1) + 0.7e-9 * study.classes
+    for_splits = drawn * depth * (1 + tried) * for_cell
+    for_leaves = drawn / spec.min_leaf_rows * (2e-7 + 1.5e-8 * study.classes)
+    for_predictions = rows * (depth * 6e-9 + study.classes * 1.5e-9)
+    return width * 2e-8 * rows + spec.trees * (5e-5 + for_splits + for_leaves + for_predictions)
 
 
 def batches(specs: Sequence[Forest], study: Study) -> list[Batch]:
@@ -150,13 +154,14 @@ def _score_run(
         if keeper:
             keeper.add(grown)
         if trees in run.stages:
-            on_train, on_cv = (_predictions(each, trees, narrow.targets) for each in sums)
+            # With many classes the sums are the largest arrays, so the last stage divides in place.
+            means = [np.divide(each, trees, each if trees == run.length else None) for each in sums]
+            on_train, on_cv = (_predictions(mean, narrow.targets) for mean in means)
             saved = keeper.save() if keeper else None
             yield from stages.fits(run.stages[trees], fold, study, on_train, on_cv, leaves, saved)
 
 
-def _predictions(sums: Floats, trees: int, targets: Targets) -> Floats:
-    mean = sums / trees
+def _predictions(mean: Floats, targets: Targets) -> Floats:
     if not targets.classes:
         return mean
     shares = mean if mean.ndim == 2 else np.column_stack([1 - mean, mean])

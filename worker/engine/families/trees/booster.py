@@ -9,7 +9,7 @@ from worker.engine.arrays import Array, Arrays, Floats, Ints
 from worker.engine.families.base import Pulse, over_all_classes
 from worker.engine.families.trees import compiled
 from worker.engine.families.trees.bins import Bins, fit_bins
-from worker.engine.families.trees.ensemble import Ensemble, leaf_count
+from worker.engine.families.trees.ensemble import Ensemble, leaf_count, row_blocks
 from worker.engine.families.trees.growth import Grower
 from worker.engine.families.trees.inputs import Inputs, fit_inputs
 from worker.engine.families.trees.targets import Targets, fit_targets
@@ -86,18 +86,21 @@ class Booster:
 
     def advance(self) -> None:
         gradients, hessians = self._slopes
-        scores = self._scores[:, : self._rows].T
-        if self._loss.constant_hessian:
-            self._loss.gradient(self._y, scores, gradient_out=gradients)
-        else:
-            self._loss.gradient_hessian(
-                self._y, scores, gradient_out=gradients, hessian_out=hessians
-            )
-        outputs = len(self._scores)
+        scores, outputs = self._scores[:, : self._rows].T, len(self._scores)
+        for block in row_blocks(self._rows, outputs):
+            if block.start:
+                self._pulse()
+            known = self._y[block], scores[block]
+            if self._loss.constant_hessian:
+                self._loss.gradient(*known, gradient_out=gradients[block])
+            else:
+                self._loss.gradient_hessian(
+                    *known, gradient_out=gradients[block], hessian_out=hessians[block]
+                )
         slopes = gradients.T.reshape(outputs, -1), hessians.T.reshape(outputs, -1)
         for arrays in zip(*slopes, self._scores, strict=True):
-            self._pulse()
             self._trees.append(self._grower.grow(*arrays))
+            self._pulse()
             self.leaves_grown += leaf_count(self._trees[-1])
         self._iterations += 1
 

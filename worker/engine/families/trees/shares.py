@@ -51,22 +51,34 @@ class Shares:
     def export(self, graph: Graph, leaves: str, columns: Ints, width: int) -> str:
         """As `sums`, with class i in `columns[i]`.
 
-        Layer j adds each leaf's j-th class. The leaves are ranked by how many classes they hold,
-        so a layer's table ends where the leaves have no j-th class, with a zero for all the rest.
+        A leaf of a `TreeEnsemble` adds to one column only, so the trees name their leaves. Each
+        round then adds the next class of every leaf reached, and drops the leaves with no more.
         """
-        order = np.argsort(-self.held, kind="stable")
-        ranks = np.empty(len(order), np.int32)
-        ranks[order] = np.arange(len(order))
-        firsts = (self.held.cumsum() - self.held)[order]
-        leaves = graph.op("Cast", leaves, to=TensorProto.INT32)
-        ranked = graph.op("Gather", graph.constant(ranks, np.int32), leaves)
-        shape = graph.op("Concat", graph.op("Shape", leaves, end=1), graph.ints([width]), axis=0)
-        sums = graph.op("ConstantOfShape", shape, value=numpy_helper.from_array(np.zeros(1)))
-        for layer, size in enumerate(len(order) - np.bincount(self.held).cumsum()[:-1]):
-            cells = firsts[:size] + layer
-            classes = graph.constant(np.append(columns[self.classes[cells]], 0), np.int32)
-            shares = graph.constant(np.append(self.shares[cells], 0))
-            ranked = graph.op("Min", ranked, graph.constant(size, np.int32))
-            added = graph.op("Gather", classes, ranked), graph.op("Gather", shares, ranked)
-            sums = graph.op("ScatterElements", sums, *added, axis=1, reduction="add")
-        return sums
+        ends = self.held.cumsum()
+        has_next = np.ones(len(self.shares), bool)
+        has_next[ends - 1] = False
+        classes = graph.constant(columns[self.classes], np.int32)
+        shares, follows = graph.constant(self.shares), graph.constant(has_next, bool)
+        flat, one = graph.ints([-1]), graph.constant(1, np.int32)
+
+        def to_int(value: str) -> str:
+            return graph.op("Cast", value, to=TensorProto.INT32)
+
+        rows, trees = graph.op("Shape", leaves, end=1), graph.op("Shape", leaves, start=1)
+        size = graph.op("Mul", rows, graph.ints(width))
+        sums = graph.op("ConstantOfShape", size, value=numpy_helper.from_array(np.zeros(1)))
+        # For each leaf reached, where its row starts in `sums`, and which of its classes is next.
+        starts = graph.op("Range", graph.ints(0), graph.op("Squeeze", size), graph.ints(width))
+        starts = graph.op("Expand", graph.op("Unsqueeze", to_int(starts), flat), trees)
+        starts, reached = (graph.op("Reshape", each, flat) for each in (starts, to_int(leaves)))
+        cells = graph.op("Gather", graph.constant(ends - self.held, np.int32), reached)
+        for done in range(self.held.max()):
+            if done:
+                more = graph.op("Gather", follows, cells)
+                starts, cells = (graph.op("Compress", each, more) for each in (starts, cells))
+                # The step is 1. Taking it from `sums` keeps one round in memory at a time.
+                cells = graph.op("Add", cells, graph.op("Min", to_int(graph.op("Size", sums)), one))
+            places = graph.op("Add", starts, graph.op("Gather", classes, cells))
+            added = graph.op("Gather", shares, cells)
+            sums = graph.op("ScatterElements", sums, places, added, reduction="add")
+        return graph.op("Reshape", sums, graph.ints([-1, width]))
