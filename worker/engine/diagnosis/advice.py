@@ -10,7 +10,8 @@ from worker.engine.trust.ties import standard_error
 
 # More rows are worth getting if four times as many lower the error by about this share.
 WORTH_MORE_DATA = 0.05
-# An estimate is decisive if its standard error keeps it above the first, or below the second.
+# An estimate decides if CAUTION standard errors keep it above the first, or below the second.
+CAUTION = 1.25
 NEGLIGIBLE, LARGE = 0.02, 0.10
 FEWEST_CV_ROWS = 20
 # A gain of this share is worth another look, even where the cv rows cannot confirm it.
@@ -62,17 +63,20 @@ def _more_data(evidence: Evidence) -> Action:
         few = f"{len(study.cv_rows)} cv rows are too few to extend the learning curve."
         reason = few if growth else f"There is no learning curve: {evidence.shortfall}."
         return Action(action="more_data", advice="unknown", evidence=reason)
+    # Four times the rows weaken lambda fourfold too, which gives part of what lowering it gives.
+    lowered = [0.6 * trial.contrast.gain for trial in evidence.helpful("decrease_lambda")]
+    gain, reach = max([growth.gain, *lowered]), CAUTION * growth.spread
     advice: Advice = "unknown"
-    if growth.gain >= WORTH_MORE_DATA and growth.gain - growth.spread > NEGLIGIBLE:
+    if gain >= WORTH_MORE_DATA and gain - reach > NEGLIGIBLE:
         advice = "try"
-    elif growth.gain < WORTH_MORE_DATA and growth.gain + growth.spread < LARGE:
+    elif gain < WORTH_MORE_DATA and gain + reach < LARGE:
         advice = "skip"
-    expected = evidence.error * (1 - growth.gain)
+    expected = evidence.error * (1 - gain)
     reason = (
         f"from {growth.smaller.rows:,} to {growth.larger.rows:,} training rows the cv error went "
         f"from {figure(growth.smaller.cv_error)} to {figure(growth.larger.cv_error)}. On "
         f"{4 * len(study.final.train):,} the winner's should be about {figure(expected)}: "
-        f"{growth.gain:.0%} lower, give or take {growth.spread:.0%}."
+        f"{gain:.0%} lower, give or take {max(growth.spread, 0.01):.0%}."
     )
     reason = _about(evidence, reason)
     return Action(action="more_data", advice=advice, evidence=reason, expected_error=expected)
@@ -143,8 +147,8 @@ def _new_columns(evidence: Evidence) -> tuple[Advice, str]:
     best = min(reachable)
     if not evidence.learnt and best > evidence.baseline_error * (1 - PROMISING):
         return "try", (
-            f"Nothing fitted on these columns clearly beats a constant prediction: {figure(best)} against "
-            f"{figure(evidence.baseline_error)}."
+            "Nothing fitted on these columns clearly beats a constant prediction: "
+            f"{figure(best)} against {figure(evidence.baseline_error)}."
         )
     if goal is not None:
         best = min(best, evidence.error * (1 - evidence.growth.gain) if evidence.growth else best)

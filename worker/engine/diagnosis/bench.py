@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from schemas.candidates import Blend, Single
+from schemas.results import Candidate
 from worker.engine.diagnosis.evidence import Contrast
 from worker.engine.families import family
 from worker.engine.families.base import Pulse
-from worker.engine.standings import Standing, trial
+from worker.engine.scoring import Scored
+from worker.engine.standings import Standing, standing, trial
 from worker.engine.study import Fold, Study
 from worker.engine.trust.screening import drawn
 from worker.engine.trust.ties import worse_by
@@ -64,7 +66,8 @@ class Bench:
             return spec
         parts = spec.parts()
         weights = self.winner.candidate.weights or [1.0] * len(parts)
-        used = [parts[index] for index in np.argsort(weights)[::-1] if weights[index] > 0]
+        heaviest = sorted(zip(weights, parts, strict=True), key=lambda pair: -pair[0])
+        used = [part for weight, part in heaviest if weight > 0]
         size = Size(1, max(self.rows // 4, min(self.rows, SMALLEST_SAMPLE)))
         return min(used, key=lambda part: max(self.seconds([part], size), self.budget / 8))
 
@@ -113,6 +116,10 @@ class Bench:
         if "anchor" in fitted:
             self._anchors[size] = fitted.pop("anchor")
         return list(fitted.values())
+
+    def joined(self, fits: Sequence[Scored], folds: Sequence[Fold], part: Study) -> Standing:
+        """The errors of fits that are no candidate of the job."""
+        return standing(Candidate(id="trial", spec=self.subject), fits, folds, part)
 
     def contrast(self, other: Standing, size: Size) -> Contrast | None:
         """None if either has no cv error."""

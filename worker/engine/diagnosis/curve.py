@@ -16,12 +16,15 @@ from worker.engine import metrics, scoring
 from worker.engine.arrays import Floats, Ints
 from worker.engine.diagnosis.bench import DRAW_SECONDS, Bench, Size
 from worker.engine.diagnosis.evidence import Growth
-from worker.engine.standings import Standing, standing
+from worker.engine.standings import Standing
 from worker.engine.study import Fold, Study
 from worker.engine.trust.sampling import mean_error
 
 BUDGET_SHARE = 0.45
 FEWEST_ROWS = 6
+MOST_CURABLE = 0.95
+# The extrapolation's own standard error, as a share of the gain.
+MODEL_DOUBT = 0.3
 # How a metric moves, in relative terms, with the squared error (for classes, the Brier score).
 SENSITIVITY = {"mae": 0.5, "auc_error": 1.3}
 
@@ -115,48 +118,64 @@ def _pair(study: Study, fold: Fold, share: float) -> tuple[Fold, Fold]:
 
 def _fit(bench: Bench, part: Study, folds: list[Fold]) -> Standing:
     fits = list(scoring.score({"curve": bench.subject}, folds, part, bench.pulse))
-    pending = bench.winner.candidate.model_copy(update={"state": "pending", "cv_error": None})
-    return standing(pending, fits, folds, part)
+    return bench.joined(fits, folds, part)
 
 
 def _growth(pair: Step, top: Step, study: Study, bench: Bench) -> Growth | None:
-    """All shares are of the top step's mean loss."""
-    smaller, larger, rows = pair.point, top.point, study.block_rows
-    if not smaller or not larger or len(rows) < 2 or pair.rows >= top.rows:
+    smaller, larger = pair.point, top.point
+    if not smaller or not larger or len(study.block_rows) < 2 or pair.rows >= top.rows:
         return None
-    losses, total = top.fits[0].losses, rows.sum()
-    if (loss := losses.sum() / total) <= 0:
+    if larger.cv_error <= 0 or top.fits[0].losses.sum() <= 0:
         return Growth(0.0, 0.0, smaller, larger)
-    pair_losses = np.mean([fit.losses for fit in pair.fits], axis=0)
-    ratio = pair.rows / top.rows
-    variance = _variance_share(pair, study) * pair_losses.sum() / total / loss * ratio
-    fall = (pair_losses - losses).sum() / total / loss
-    noise = float(mean_error(pair_losses - losses, rows)) / loss
+    # The shares are of the mean loss, of which rmse is the root.
     power = 2 if study.metric == "rmse" else 1
-    gap = max(0.0, 1 - larger.train_error**power / loss)
+    gap = max(0.0, 1 - (larger.train_error / larger.cv_error) ** power)
+    variance, bias, doubt = _curable(pair, top, gap, study, bench.subject.family == "polynomial")
 
-    # The rest of the fall is mostly noise, unless the model has a gap for it to close.
-    rest = fall - variance * (1 / ratio - 1)
-    prior = max((0.01 + 0.3 * gap) ** 2, rest**2 - 4 * noise**2)
-    belief = prior / (prior + noise**2)
-    to_bias = 1 / (ratio**-0.5 - 1)
-    bias, doubt = belief * rest * to_bias, sqrt(belief) * noise * to_bias
-
-    # Fits near interpolation disagree wildly, but the error cannot fall below the train error.
-    luck = float(mean_error(losses, rows)) / loss
-    variance = min(variance, 0.6 * gap + luck, 0.9)
-    bias = min(max(bias, -variance / 2), 0.95 - variance)
-    # Least squares leaves the noise level at about √(train · cv). That still holds with as many
-    # terms as rows, where fewer rows can fit better and the curve says nothing.
-    least = min(0.9, 1 - sqrt((1 - gap) * exp(2 * luck)))
-    if bench.subject.family == "polynomial" and not study.ordered and least > variance + bias:
-        variance, bias, doubt = least, 0.0, 0.0
+    # The top step may have fewer rows than the winner, who has cured part of that already.
     onward = min(1.0, top.rows / len(bench.study.final.train))
     variance_now, bias_now = variance * onward, bias * sqrt(onward)
     loss_now = 1 - variance - bias + variance_now + bias_now
     gain = max(0.0, (0.75 * variance_now + 0.5 * bias_now) / loss_now)
-    spread = hypot(0.5 * doubt * sqrt(onward), 0.3 * gain) / power
+    spread = hypot(0.5 * doubt * sqrt(onward), MODEL_DOUBT * gain) / power
     return Growth(1 - (1 - gain) ** (1 / power), spread, smaller, larger)
+
+
+def _curable(
+    pair: Step, top: Step, gap: float, study: Study, linear: bool
+) -> tuple[float, float, float]:
+    """The variance and bias that rows can cure, and the bias's standard error.
+
+    All are shares of the top step's loss, as is the `gap` down to its train error.
+    """
+    rows, ratio = study.block_rows, pair.rows / top.rows
+    scale = rows.sum() / top.fits[0].losses.sum()
+    losses = top.fits[0].losses * scale
+    pair_losses = np.mean([fit.losses for fit in pair.fits], axis=0) * scale
+    # For least squares the variance's share is exactly terms / rows.
+    pair_variance = min(1.0, _variance_share(pair, study))
+    variance = pair_variance * ratio
+
+    # The rest of the fall is noisy, so it is drawn towards what such a model usually shows:
+    # next to nothing without a gap, and a little where trees or a network can grow into one.
+    falls = pair_losses * (1 - pair_variance) - losses * (1 - variance)
+    fall, noise = falls.sum() / rows.sum(), float(mean_error(falls, rows))
+    usual = 0.0 if linear else 0.06 * gap
+    prior = max((0.02 + 0.12 * gap) ** 2, fall**2 - 4 * noise**2)
+    belief = prior / (prior + noise**2)
+    to_bias = 1 / (ratio**-0.5 - 1)
+    bias, doubt = (usual + belief * (fall - usual)) * to_bias, sqrt(belief) * noise * to_bias
+
+    # The error cannot fall below the train error.
+    luck = float(mean_error(losses, rows))
+    variance = min(variance, 0.6 * gap + luck)
+    bias = min(max(bias, -variance / 2), MOST_CURABLE - variance)
+    # Least squares leaves the noise level at about √(train · cv). That still holds with as many
+    # terms as rows, where fewer rows can fit better and the curve says nothing.
+    least = min(MOST_CURABLE, 1 - sqrt((1 - gap) * exp(2 * min(luck, 1.0))))
+    if linear and not study.ordered and least > variance + bias:
+        return least, 0.0, 0.0
+    return variance, bias, doubt
 
 
 def _variance_share(pair: Step, study: Study) -> float:
@@ -167,13 +186,13 @@ def _variance_share(pair: Step, study: Study) -> float:
     first, second = predictions
     if study.metric == "log_loss":
         apart = _mean_loss(study, first) + _mean_loss(study, second)
-        return 2 * (1 - 2 * _mean_loss(study, (first + second) / 2) / apart)
+        return 2 * (1 - 2 * _mean_loss(study, (first + second) / 2) / apart) if apart else 0.0
     truth: Floats | Ints = study.y[study.cv_rows]
     if study.classes:
         truth = np.equal(truth[:, None], np.arange(study.classes)).astype(np.float64)
     misses = np.square(first - truth).sum() + np.square(second - truth).sum()
     share = float(np.square(first - second).sum() / misses) if misses else 0.0
-    return min(1.0, share * SENSITIVITY.get(study.metric, 1.0))
+    return share * SENSITIVITY.get(study.metric, 1.0)
 
 
 def _mean_loss(study: Study, predicted: Floats) -> float:

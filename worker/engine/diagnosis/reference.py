@@ -10,13 +10,11 @@ from math import sqrt
 
 import numpy as np
 
-from schemas.results import Candidate
 from worker.engine import columns, scoring
 from worker.engine.arrays import Floats, Ints
 from worker.engine.diagnosis.bench import Bench, Size
 from worker.engine.diagnosis.evidence import Contrast
 from worker.engine.families.base import Fit, Pulse
-from worker.engine.standings import standing
 from worker.engine.study import Fold, Study
 from worker.engine.trust import screening
 
@@ -58,10 +56,12 @@ def compare(bench: Bench) -> tuple[Contrast | None, Relevance | None]:
     bench.left -= _seconds(bench, size, shape)
     part, fits, relevance = bench.part(size), [], None
     for fold in part.folds:
-        predicted, relevance = _predict(part, fold, shape, bench.pulse)
+        try:
+            predicted, relevance = _predict(part, fold, shape, bench.pulse)
+        except FloatingPointError:  # A column too large to square, which trees can still use.
+            return None, None
         fits.append(scoring.scored("reference", Fit(0, fold, predicted, None, 0), part))
-    fitted = standing(Candidate.model_construct(id="reference"), fits, part.folds, part)
-    return bench.contrast(fitted, size), relevance
+    return bench.contrast(bench.joined(fits, part.folds, part), size), relevance
 
 
 def _plan(bench: Bench) -> tuple[Size, tuple[int, int]] | None:

@@ -72,7 +72,7 @@ def _class_never_predicted(
     never |= present & (np.bincount(unseen, minlength=study.classes) == 0)
     if not never.any():
         return None
-    missed = np.flatnonzero(never)
+    missed = np.flatnonzero(never).tolist()
     message = (
         f"The winner never predicts {listed([label_text(labels[code]) for code in missed])} for "
         f"a new row, though {np.isin(study.y, missed).mean():.1%} of the rows have "

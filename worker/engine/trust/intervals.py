@@ -34,7 +34,7 @@ class Design:
 
     def rows(self, rows: Floats | float) -> Floats:
         """How many independent rows would give an interval as wide."""
-        return np.asarray(rows) / self.effect * (Z / self.quantile) ** 2
+        return np.asarray(rows / self.effect * (Z / self.quantile) ** 2, np.float64)
 
 
 def error_interval(
@@ -44,7 +44,7 @@ def error_interval(
     groups: Ints | None,
     ordered: bool,
 ) -> tuple[float, float] | None:
-    """None where the metric is undefined or overflows. If `ordered`, the groups or else the rows follow time."""
+    """None where it is undefined. If `ordered`, the groups, or else the rows, follow time."""
     with np.errstate(over="ignore", invalid="ignore"):
         losses = metrics.losses(metric, y, predicted)
         if losses is None or not np.isfinite(mean := float(losses.mean())):
@@ -77,9 +77,10 @@ def _design(losses: Floats, groups: Ints | None, ordered: bool) -> Design:
     scaled = losses / (np.abs(losses).max() or 1.0)
     seen, evidence = 1.0, 0
     if spread := scaled.var(ddof=1):
-        seen = float(mean_error(np.bincount(blocks, scaled), rows)) ** 2 * count / spread
+        sums = np.bincount(blocks, scaled).astype(np.float64)
+        seen = float(mean_error(sums, rows)) ** 2 * count / spread
         # Rows that differ from the rest: with hardly a mistake, the effect cannot be measured.
-        evidence = min(np.count_nonzero(scaled > scaled.mean()), len(rows))
+        evidence = min(int(np.count_nonzero(scaled > scaled.mean())), len(rows))
     effect = (evidence * seen + sqrt(largest)) / (evidence + 1)
     return Design(max(effect, 1.0), t_quantile(0.975, len(rows) - 1))
 

@@ -169,7 +169,7 @@ def _parting(columns: Floats, positive: Array) -> Floats | None:
     signed *= np.where(positive, 1.0, -1.0)[:, None]
     inside = np.ones(len(positive), bool)
     for _ in range(15):
-        weights = np.linalg.lstsq(signed[inside], np.ones(inside.sum()))[0]
+        weights: Floats = np.linalg.lstsq(signed[inside], np.ones(inside.sum()))[0]
         margins = signed @ weights
         if margins.min() > 0:
             return weights[:-1]

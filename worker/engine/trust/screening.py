@@ -51,7 +51,7 @@ def numeric_target(study: Study, rows: Ints) -> Floats:
     y = study.y[rows]
     if study.classes:
         return np.equal(y + 1, np.bincount(y + 1).argmax()).astype(np.float64)
-    return y
+    return np.asarray(y, np.float64)
 
 
 @dataclass(frozen=True)
