@@ -1,6 +1,6 @@
 """Run FLAML or AutoGluon on every table. Start it with that tool's own Python.
 
-    python benchmarks/automl/peer.py flaml TABLES_FOLDER flaml.json
+python benchmarks/automl/peer.py flaml TABLES_FOLDER flaml.json
 """
 
 import json

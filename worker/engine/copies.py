@@ -32,24 +32,22 @@ def find_copies(table: Table, names: Sequence[str], rows: Ints) -> Ints | None:
         fingerprints, return_index=True, return_inverse=True, return_counts=True
     )
     uncommon = (sizes <= max(COMMON_ROWS, COMMON_SHARE * len(rows)))[pattern]
-    matches = _pairs(sizes[np.unique(pattern[uncommon])])
+    matches = (sizes[pattern[uncommon]] - 1).sum() / 2
     if not matches:
         return None
-    expected = _chance_matches(table, names, rows[uncommon])
+    expected = _chance_matches(table, names, rows, uncommon)
     if matches <= max(2 * expected, expected + 3 * expected**0.5):
         return None
     return np.where(uncommon, first[pattern], np.arange(len(rows)))
 
 
-def _pairs(sizes: Array) -> float:
-    return float((sizes * (sizes - 1.0)).sum() / 2)
-
-
-def _chance_matches(table: Table, names: Sequence[str], rows: Ints) -> float:
-    """The pairs of rows that would match if the columns were independent."""
-    pairs = expected = _pairs(np.array([len(rows)]))
+def _chance_matches(table: Table, names: Sequence[str], rows: Ints, counted: Array) -> float:
+    """The matching pairs that the `counted` rows would be in if the columns were independent."""
+    others = len(rows) - 1
+    partners = np.full(np.count_nonzero(counted), float(others))
     for name in names:
-        expected *= _pairs(np.unique(table.keys(name)[rows], return_counts=True)[1]) / pairs
-        if expected < 0.01:
+        _, value, sizes = np.unique(table.keys(name)[rows], return_inverse=True, return_counts=True)
+        partners *= (sizes[value[counted]] - 1) / others
+        if partners.sum() < 0.01:
             break
-    return expected
+    return float(partners.sum() / 2)

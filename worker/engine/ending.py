@@ -150,7 +150,9 @@ def close(
     predictions = mix(weights, [member.predictions for member in members.values()])
     on_study, on_test = np.split(predictions, [len(prepared.studied)])
 
-    findings = after_search(study, spec, winner, board.fitted, baseline(study), on_study)
+    findings = after_search(
+        study, spec, winner, board.fitted, baseline(study), on_study, target.labels
+    )
     if len(on_test):
         selected, more = testing.score_test(selected, prepared, on_test)
         findings += more

@@ -13,7 +13,7 @@ from schemas.errors import ProblemError
 from schemas.results import Baseline, Candidate, Result, Rows
 from schemas.work import Done, FoldScore, Outcome, Output, Plan, Round, Unit
 from worker.engine import ending, standings
-from worker.engine.auto import search
+from worker.engine.auto.search import Search
 from worker.engine.clock import Clock
 from worker.engine.context import Context
 from worker.engine.exporting import run_export
@@ -53,7 +53,9 @@ class Job:
         units = [] if done else self._requested_units(board)
         clock = Clock(context, ending.closing_seconds(self.prepared))
         for auto in [each for each in self.plan.candidates if isinstance(each, Auto)][:1]:
-            board, proposed = search(auto, self.plan.spec, board, done, clock)
+            board, proposed = Search(
+                auto, self.plan.spec.time_limit or 0, board, done, clock
+            ).step()
             units += proposed
         if not units:
             return ending.choose(self.plan, self.prepared, result, board, done)

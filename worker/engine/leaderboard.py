@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import chain
 
 from schemas.candidates import Blend, Single
 from schemas.results import Candidate
@@ -25,6 +26,9 @@ class Leaderboard:
         self.fits: dict[str, list[Scored]] = defaultdict(list)
         for fit in sorted(fits, key=lambda fit: fit.score.fold):
             self.fits[fit.score.candidate].append(fit)
+
+    def relisted(self, listed: Sequence[Candidate]) -> "Leaderboard":
+        return Leaderboard(listed, chain.from_iterable(self.fits.values()), self.study)
 
     @cached_property
     def _ids(self) -> dict[str, str]:

@@ -1,16 +1,20 @@
 """Choosing the winner, by cv error alone."""
 
 from collections.abc import Sequence
+from statistics import NormalDist
 
 from schemas.candidates import Blend
 from schemas.results import Selected
 from schemas.spec import Spec
 from worker.engine.leaderboard import Leaderboard
 from worker.engine.standings import Standing
-from worker.engine.trust.ties import standard_error
+from worker.engine.trust.sampling import mean_error
+from worker.engine.trust.ties import standard_error, tied
 
 # Errors this close, relative to their size or to the baseline's, differ only by rounding.
 ROUNDING = 1e-10
+# In standard errors of the paired difference from its best member.
+BLEND_MARGIN = 1.25
 
 
 def select(board: Leaderboard, spec: Spec, baseline: Standing) -> tuple[Standing, Selected]:
@@ -56,7 +60,7 @@ def _penalty(standing: Standing) -> float:
 
 
 def _earns_its_place(standing: Standing, board: Leaderboard) -> bool:
-    """A blend must beat its best listed member by a standard error of their paired difference."""
+    """A blend must beat its best listed member by more than chance would."""
     if not isinstance(standing.candidate.spec, Blend):
         return True
     names = {name for name, _ in board.members(standing.candidate)}
@@ -65,8 +69,13 @@ def _earns_its_place(standing: Standing, board: Leaderboard) -> bool:
         return True
     best = min(members, key=lambda each: each.cv_error)
     gains, rows = best.losses - standing.losses, board.study.block_rows
-    spread = ((gains - rows * gains.sum() / rows.sum()) ** 2).sum() ** 0.5
-    return standing.cv_error < best.cv_error * (1 - ROUNDING) and bool(gains.sum() > spread)
+    # The best of several equal members owes part of its error to luck (Blom's expected maximum),
+    # which the blend, scored on rows that did not set its weights, has had to make up already.
+    equals = 1 + len(tied(best, [each for each in members if each is not best], board.study))
+    luck = NormalDist().inv_cdf((equals - 0.375) / (equals + 0.25))
+    needed = max(0.0, BLEND_MARGIN - luck)
+    clear = len(rows) > 1 and gains.sum() / rows.sum() > needed * mean_error(gains, rows)
+    return standing.cv_error < best.cv_error * (1 - ROUNDING) and bool(clear)
 
 
 def _chosen(winner: Standing, reason: str) -> tuple[Standing, Selected]:

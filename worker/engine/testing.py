@@ -29,9 +29,7 @@ def score_test(
     groups = None if prepared.groups is None else prepared.groups[rows]
     update = {
         "test_error": metrics.from_mean_loss(study.metric, each.mean()),
-        "test_interval": error_interval(
-            study.metric, y, predictions, groups, study.ordered, study.seed
-        ),
+        "test_interval": error_interval(study.metric, y, predictions, groups, study.ordered),
         "test_figures": usual_figures(y, predictions, prepared.target.labels),
     }
     return selected.model_copy(update=update), []

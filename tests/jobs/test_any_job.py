@@ -1,0 +1,77 @@
+"""Any spec and table either succeed or give a problem object."""
+
+import math
+
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from schemas.spec import TASK_METRICS
+from tests.tables import FAMILIES
+
+CELLS = [
+    lambda random: random.gauss(0, 1),
+    lambda random: random.gauss(0, 1) if random.random() < 0.5 else None,
+    lambda random: random.choice([1e-300, 1e12, 1e300, -1e150, 0.0]),
+    lambda random: random.randrange(2),
+    lambda random: random.randrange(40),
+    lambda random: random.choice(["a", "b", "A", "=c", "", "NA"]),
+    lambda random: "common" if random.random() < 0.95 else "rare",
+    lambda random: random.random() < 0.5,
+    lambda random: f"2024-{random.randint(1, 12):02}-{random.randint(1, 28):02}",
+    lambda random: random.choice(["train", "train", "cv", "test"]),
+    lambda random: 0.1,
+    lambda random: None,
+]
+CANDIDATES = [*FAMILIES.values(), {"family": "polynomial", "degree": [1, 6]}]
+
+
+@st.composite
+def jobs(draw):
+    random = draw(st.randoms(use_true_random=True))
+    columns = {name: random.choice(CELLS) for name in "abc"[: random.randint(1, 3)]}
+    columns["y"] = random.choice(CELLS[:8])
+    count = random.choice([2, 4, 7, 12, 40, 40, 90])
+    rows = [{name: cell(random) for name, cell in columns.items()} for _ in range(count)]
+    task = "regression" if columns["y"] in CELLS[:3] + CELLS[4:5] else "classification"
+    split = random.choice([{}, {}, {"method": "time"}, {"method": "group", "column": "b"}])
+    split |= random.choice([{}, {}, {"folds": 3}, {"cv": 0}, {"test": 0}, {"cv": 0.5}])
+    if CELLS[9] is columns["a"]:
+        split |= {"method": "column", "column": "a"}
+    return {
+        "data": rows * random.choice([1, 1, 2]),
+        "target": "y",
+        "task": task,
+        "metric": random.choice(TASK_METRICS[task]),
+        "split": split | {"stratify": random.choice([None, True, False])},
+        "candidates": random.sample(CANDIDATES, random.choice([1, 1, 2])),
+        "selection": random.choice(["lowest_cv", "one_standard_error"]),
+        "score_test": random.random() < 0.8,
+    }
+
+
+@settings(
+    max_examples=120,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+@given(jobs())
+def test_a_job_succeeds_or_names_its_problem(client, spec):
+    answer = client.post("/v1/jobs", json=spec)
+    if answer.status_code != 202:
+        assert answer.status_code == 422, answer.text
+        assert answer.json()["detail"]
+        return
+    job = client.finish(answer.json(), seconds=60)
+    if job["state"] == "failed":
+        assert job["error"]["status"] == 422, job["error"]
+        assert "failed with" not in job["error"]["detail"]
+        return
+    assert math.isfinite(job["result"]["selected"]["train_error"])
+    assert len(job["result"]["diagnosis"]["actions"]) == 6
+    assert not [each for each in job["result"]["candidates"] if "with" in (each["reason"] or "")]
+    for path in job["result"]["artifacts"].values():
+        assert client.get(path).status_code == 200
+    predicted = client.post(f"/v1/jobs/{job['id']}/predict", json={"data": spec["data"]})
+    assert predicted.status_code in (200, 422), predicted.text
