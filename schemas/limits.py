@@ -9,7 +9,7 @@ class Limits(BaseModel):
     max_upload_bytes: PositiveInt = 4 * 2**30
     max_json_bytes: PositiveInt = 64 * 2**20
     max_json_depth: PositiveInt = 32
-    max_spec_bytes: PositiveInt = 4 * 2**20
+    max_spec_bytes: PositiveInt = 2**20
     max_columns: PositiveInt = 10_000
     max_classes: PositiveInt = 1_000
     max_candidates: PositiveInt = 5_000

@@ -41,7 +41,7 @@ class _Collector:
         )
         fits = SummaryMetricFamily("modelpick_fit_seconds", "Time in fits.", labels=["family"])
         for family, count in figures.fits.items():
-            fits.add_metric([family], count, figures.fit_seconds.get(family, 0.0))
+            fits.add_metric([family], int(count), figures.fit_seconds.get(family, 0.0))
         yield fits
 
 

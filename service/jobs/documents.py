@@ -9,7 +9,7 @@ from schemas.jobs import Job
 from schemas.spec import Submission
 from service.bodies import JSON, request_body
 from service.datasets.uploads import form_schema
-from service.jobs.artifacts import MEDIA_TYPES
+from service.jobs.artifacts import BINARY, MEDIA_TYPES
 
 Responses = dict[int | str, dict[str, Any]]
 
@@ -59,7 +59,8 @@ SUBMITTED: Responses = {
 SHOWN: Responses = {200: {"description": "The job.", "headers": _RETRY}}
 
 _FILE = {"schema": {"type": "string", "format": "binary"}}
-_FILES = {media.partition(";")[0]: _FILE for media in sorted(MEDIA_TYPES.values())}
+# Generated clients read every answer as the first type listed, and only bytes suit them all.
+_FILES = {media.partition(";")[0]: _FILE for media in (BINARY, *MEDIA_TYPES.values())}
 DOWNLOADED: Responses = {
     200: {"description": "The file.", "content": _FILES | {JSON: {"schema": {"type": "object"}}}}
 }

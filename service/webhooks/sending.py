@@ -45,7 +45,7 @@ async def _post(url: httpx.URL, headers: dict[str, str], body: bytes, allow_priv
     addresses = [str(each[4][0]) for each in found]
     failure: Exception = UndeliveredError("the host has no public address")
     # A bare transport follows no redirect, uses no proxy, keeps no cookie and logs no URL.
-    async with httpx.AsyncHTTPTransport(verify=_tls()) as transport:
+    async with httpx.AsyncHTTPTransport(verify=tls_context()) as transport:
         for address in filter(lambda each: allow_private or is_public(each), addresses):
             request = httpx.Request(
                 "POST",
@@ -65,5 +65,6 @@ async def _post(url: httpx.URL, headers: dict[str, str], body: bytes, allow_priv
 
 
 @cache
-def _tls() -> ssl.SSLContext:
+def tls_context() -> ssl.SSLContext:
+    """Trusts the system's authorities, or those in `SSL_CERT_FILE`."""
     return ssl.create_default_context()

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from datetime import datetime
 from typing import Literal
 
@@ -82,10 +83,13 @@ class Courier:
             await post(delivery.url, headers, body, allow_private=allow_private)
         except (UndeliveredError, ProblemError) as error:
             log.warning("webhook not delivered: %s", error, extra=fields)
-            await asyncio.to_thread(self._store.deliveries.fail, delivery)
+            settle = self._store.deliveries.fail
         else:
             log.info("webhook delivered", extra=fields)
-            await asyncio.to_thread(self._store.deliveries.succeed, delivery)
+            settle = self._store.deliveries.succeed
+        # With the ledger down, the claim runs out and the delivery is due again.
+        with suppress(ProblemError):
+            await asyncio.to_thread(settle, delivery)
 
     def _body(self, delivery: Delivery) -> bytes:
         job = self._store.jobs.get(delivery.job_id, owner=delivery.owner)

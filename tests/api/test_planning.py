@@ -232,6 +232,12 @@ def test_degree_10_on_30_columns_is_refused_with_its_term_count():
     assert "847,660,527 terms" in detail
 
 
+def test_features_crossed_with_a_long_list_are_refused_before_they_fill_the_memory():
+    grid = LINE | {"features": [f"x{n}" for n in range(1, 50)], "lambda": list(range(100))}
+    with pytest.raises(ProblemError, match="MODELPICK_MAX_JSON_BYTES"):
+        plan(wide(50), Limits(max_json_bytes=20_000), candidates=[grid])
+
+
 def test_the_class_limit_is_a_setting():
     letters = table(column("y", "category", distinct=26))
     assert refusal(letters, Limits(max_classes=25))[0] == "max_classes"

@@ -3,6 +3,8 @@ import base64
 import hmac
 import json
 import os
+import shutil
+import ssl
 import subprocess
 import sys
 import threading
@@ -14,7 +16,7 @@ from queue import SimpleQueue
 import pytest
 
 from service.webhooks.addresses import is_public
-from service.webhooks.sending import UndeliveredError, post
+from service.webhooks.sending import UndeliveredError, post, tls_context
 from tests.api.samples import ROWS, TABLE, line_job, problem
 
 KEY = b"twenty-four secret bytes"
@@ -68,6 +70,25 @@ def test_a_name_is_judged_by_the_address_that_it_leads_to(receiver):
     assert receiver.received.empty()
     asyncio.run(post(url, {}, b"{}", allow_private=True))
     assert receiver.received.get_nowait()[1]["Host"] == receiver.host
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl makes the certificate.")
+def test_tls_is_checked_against_the_url_s_name(receiver, tmp_path, monkeypatch):
+    pem = tmp_path / "localhost.pem"
+    request = "openssl req -x509 -nodes -newkey ed25519 -subj /CN=localhost -addext".split()
+    files = ["-keyout", pem, "-out", pem]
+    subprocess.run([*request, "subjectAltName=DNS:localhost", *files], check=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(pem)
+    receiver.socket = context.wrap_socket(receiver.socket, server_side=True)
+    monkeypatch.setenv("SSL_CERT_FILE", str(pem))
+    tls_context.cache_clear()
+
+    by_address = f"https://127.0.0.1:{receiver.server_port}/"
+    with pytest.raises(UndeliveredError):
+        asyncio.run(post(by_address, {}, b"{}", allow_private=True))
+    asyncio.run(post(f"https://{receiver.host}/", {}, b"{}", allow_private=True))
+    assert receiver.received.qsize() == 1
 
 
 @pytest.mark.parametrize("host", ["localhost", "127.0.0.1", "2130706433", "[::ffff:127.0.0.1]"])

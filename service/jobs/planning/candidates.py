@@ -17,12 +17,13 @@ def resolve_candidates(spec: Spec, shapes: Shapes, limits: Limits) -> list[Reque
     count = sum(grid.size for grid in spec.candidates)
     _check_count(count, limits)
     _check_cv_rows_choose(spec, count)
-    candidates = []
+    candidates, written = [], 0
     for index, grid in enumerate(spec.candidates):
         for candidate in grid.expand():
             if isinstance(candidate, Blend):
                 _check_count(count := count + len(candidate.members), limits)
             for fitted in candidate.parts() if isinstance(candidate, Blend) else [candidate]:
+                _check_written(written := written + len(fitted.key), limits)
                 _check_size(fitted, shapes.of(fitted), limits, f"/candidates/{index}")
             candidates.append(candidate)
     return candidates
@@ -32,6 +33,14 @@ def _check_count(count: int, limits: Limits) -> None:
     if count > limits.max_candidates:
         fact = f"The spec asks for {_figure(count)} candidates"
         raise limits.refusal("max_candidates", fact, "Shorten its lists", pointer="/candidates")
+
+
+def _check_written(size: int, limits: Limits) -> None:
+    """Crossing copies a list of features into every candidate."""
+    if size > limits.max_json_bytes:
+        fact = "Written out, the candidates make too many bytes of JSON"
+        remedy = "List the features once for the whole job"
+        raise limits.refusal("max_json_bytes", fact, remedy, status=413, pointer="/candidates")
 
 
 def _check_cv_rows_choose(spec: Spec, count: int) -> None:
