@@ -1,4 +1,4 @@
-"""Writes houses.csv: made-up house sales, with a price that curves in floor area and age."""
+"""Writes houses.csv: made-up house sales, priced in thousands, curving in area and age."""
 
 import csv
 import math
@@ -48,7 +48,7 @@ def house(number, draw):
         "year_built": built,
         "garden_m2": garden if draw.random() > 0.04 else "",
         "km_to_centre": distance,
-        "price": int(round(price, -2)),
+        "price": round(price / 1000, 1),
     }
 
 

@@ -22,6 +22,8 @@ class Axis:
     high: float
     ticks: Sequence[tuple[float, str]]
     warp: Callable[[Floats], Floats] = np.asarray
+    # A name may be cut short to fit, which a number may not.
+    named: bool = False
 
     def share(self, values: ArrayLike) -> Floats:
         """How far along the axis each value lies."""
@@ -62,6 +64,8 @@ def linear(title: str, low: float, high: float, *, whole: bool = False) -> Axis:
 
 def logarithmic(title: str, low: float, high: float, *, zero: bool = False) -> Axis:
     """For positive values. With `zero`, that too has a place, a step to the left of `low`."""
+    if high < 2 * low:
+        return linear(title, 0.0 if zero else low, high)
     first, last = log10(low), log10(high)
     origin = first - max(0.5, (last - first) / 5) if zero else -np.inf
     start, end = _padded(origin if zero else first, last)
@@ -97,4 +101,4 @@ def dates(title: str, low: float, high: float) -> Axis:
 def categories(title: str, names: Sequence[str]) -> Axis:
     """The name at position i stands at the value i."""
     ticks = [(float(at), name or "(blank)") for at, name in enumerate(names)]
-    return Axis(title, -0.5, len(names) - 0.5, ticks)
+    return Axis(title, -0.5, len(names) - 0.5, ticks, named=True)

@@ -94,15 +94,11 @@ class Chart:
             return []
         places = self._across([value for value, _ in self.x.ticks])
         gap = float(np.diff(places).min()) if len(places) > 1 else WIDTH
-        most = max(_LONGEST_LABEL, int(gap / _CHARACTER) - 2)
+        most = max(3, int((gap - 4) / _CHARACTER)) if self.x.named else WIDTH
         labels = [_shorten(label, most) for _, label in self.x.ticks]
         stride = ceil((max(map(len, labels)) * _CHARACTER + 4) / max(gap, 1))
-        ticks = []
-        for at, label in list(zip(places.tolist(), labels, strict=True))[::stride]:
-            half = len(label) * _CHARACTER / 2
-            if half - 4 <= at <= WIDTH + 4 - half:
-                ticks.append(Tick(at, label))
-        return ticks
+        ticks = list(map(Tick, places.tolist(), labels))[::stride]
+        return [t for t in ticks if len(t.label) * _CHARACTER / 2 <= min(t.at, WIDTH - t.at) + 4]
 
     @property
     def y_ticks(self) -> list[Tick]:
@@ -132,6 +128,7 @@ class Chart:
 
     def dots(self, style: str, x: ArrayLike, y: ArrayLike, shape: str = "train") -> None:
         dots = [f"M{point}{SHAPES[shape]}" for point in self._points(x, y)]
+        style += " few" * (len(dots) < 3 * _DOTS_IN_A_PATH)
         for start in range(0, len(dots), _DOTS_IN_A_PATH):
             self.marks.append(Mark(f"dot {style}", "".join(dots[start : start + _DOTS_IN_A_PATH])))
 

@@ -30,7 +30,7 @@ def error_axis(summary: Summary, cv: Sequence[float], others: Sequence[float] = 
     shown = [error for error in (*cv, *others) if error <= ceiling]
     low, high = min(shown), max(shown)
     if best > 0 and high > 12 * best:
-        return axes.logarithmic(summary.metric, max(low, best / _FAR), high)
+        return axes.logarithmic(summary.metric, min(e for e in shown if e >= best / _FAR), high)
     return axes.linear(summary.metric, low, high)
 
 
@@ -120,18 +120,19 @@ def learning_curve(summary: Summary) -> Chart | None:
     rows = [point.rows for point in curve]
     train, cv = [point.train_error for point in curve], [point.cv_error for point in curve]
     estimate = next((a.expected_error for a in diagnosis.actions if a.action == "more_data"), None)
+    more = 4 * summary.result.rows.train
     reference, goal = diagnosis.reference_error, summary.spec.goal_error
     others = [error for error in (estimate, reference, goal) if error is not None]
     chart = Chart(
         "learning",
         "Learning curve",
         "The selected model, fitted on more and more rows.",
-        axes.logarithmic("training rows", rows[0], rows[-1] * (1 if estimate is None else 4)),
+        axes.logarithmic("training rows", rows[0], rows[-1] if estimate is None else more),
         error_axis(summary, cv, [*train, *others]),
     )
     _train_and_cv(chart, rows, train, cv)
     if estimate is not None:
-        chart.line("dotted cv", [rows[-1], 4 * rows[-1]], [cv[-1], estimate], "estimate")
+        chart.line("dotted cv", [rows[-1], more], [cv[-1], estimate], "estimate")
     if reference is not None:
         chart.level("dashed other", reference, "flexible reference")
     if goal is not None:

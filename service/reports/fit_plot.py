@@ -171,16 +171,16 @@ def fit_plot(target: str, predictions: Predictions, fitted: Fitted) -> Chart | N
         sides.append(Side(target, axes.linear(target, actual.min(), actual.max()), actual))
 
     x, y = sides[:2]
-    placed = int(np.count_nonzero(~np.isnan(x.at + y.at)))
-    note = f"{describe_sample(placed, len(known), 'rows')}."
+    note = describe_sample(len(rows), len(known), "rows")
+    note += ", less those with a blank or rare value." if np.isnan(x.at + y.at).any() else "."
     chart = Chart("fit", "The data and the fit", note, x.axis, y.axis)
     canvas = _Canvas(chart, x, y, predictions.part.positions(list(SHAPES), rows))
     if inputs == 1 and len(labels) <= 2:
         _curve(canvas, predict, f"probability of {labels[1]}" if labels else "prediction")
     elif labels:
         _classes(canvas, predict, inputs, labels, actual)
-        chart.note += " A dot has its actual class’s colour, and the ground the predicted one’s."
+        chart.note += " Dots are coloured by actual class, the background by predicted."
     else:
         _bands(canvas, predict, actual)
-        chart.note += f" A dot’s colour is the actual {target}, and the ground’s the predicted."
+        chart.note += f" Dots are coloured by actual {target}, the background by predicted."
     return chart

@@ -34,6 +34,7 @@ class Line:
     parameters: str
     train_error: str
     cv_error: str
+    spread: str = ""
     tag: str = ""
     reason: str = ""
     span: Span | None = None
@@ -64,6 +65,7 @@ def _line(place: Place, span: Span | None) -> Line:
         parameters=parameters(candidate.spec),
         train_error=figure(candidate.train_error),
         cv_error=figure(candidate.cv_error),
+        spread=f"± {figure(candidate.cv_standard_error)}" if candidate.cv_standard_error else "",
         tag=place.tag,
         reason=candidate.reason or "",
         span=span,

@@ -12,7 +12,7 @@ from service.datasets.arrays import Flags, Floats, to_numpy
 
 Positions = NDArray[np.intp]
 
-MOST_DOTS = 900
+MOST_DOTS = 1000
 
 
 @dataclass(frozen=True)

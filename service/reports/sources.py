@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from schemas.candidates import Blend
 from schemas.errors import ProblemError
 from schemas.jobs import Job
 from schemas.work import ROWS_FILE
@@ -21,19 +20,12 @@ class Sources:
     fitted: Fitted | None = None
 
 
-def _features(summary: Summary) -> set[str]:
-    spec = summary.selected.spec
-    members = [each for _, each in summary.members] if isinstance(spec, Blend) else [spec]
-    usual = spec.features or summary.spec.features or ()
-    return {name for member in members for name in member.features or usual}
-
-
 def load_sources(store: Store, job: Job, owner: str) -> Sources:
     predictions = Predictions.read(store.jobs.file(job.id, ROWS_FILE, owner=owner))
     dataset = job.spec.dataset or ""
     try:
         name = store.datasets.get(dataset, owner=owner).name
-        if len(_features(Summary.of(job))) > 2:
+        if len(Summary.of(job).features) > 2:
             return Sources(predictions, name)
         table = store.datasets.read(dataset, owner=owner)
     except ProblemError as error:

@@ -93,6 +93,14 @@ class Summary:
         return sorted((pair for pair in pairs if pair[0] > 0), key=lambda pair: -pair[0])
 
     @property
+    def features(self) -> list[str]:
+        """The columns that the winner was given."""
+        spec = self.selected.spec
+        members = [member for _, member in self.members] or [spec]
+        usual = spec.features or self.spec.features or ()
+        return list(dict.fromkeys(name for each in members for name in each.features or usual))
+
+    @property
     def why_untested(self) -> str:
         if self.result.rows.test == 0:
             return "No rows were kept for testing."
