@@ -7,7 +7,16 @@ from datetime import UTC, datetime
 # Whatever else a record has was passed as `extra`, such as `job_id`.
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message", "data"}
 # At INFO these tell of every task, request and connection. httpx would print webhook URLs.
-_QUIET = ("alembic", "billiard", "celery", "httpcore", "httpx", "kombu", "matplotlib", "uvicorn")
+_QUIET = (
+    "alembic",
+    "celery",
+    "httpcore",
+    "httpx",
+    "kombu",
+    "matplotlib",
+    "multiprocessing",
+    "uvicorn",
+)
 
 
 class _JsonLines(logging.Formatter):

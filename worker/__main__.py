@@ -3,6 +3,7 @@
 import argparse
 import gc
 import os
+import signal
 
 # A fit's numbers must not depend on the machine, and the pool already uses every core. The
 # libraries read these as they load.
@@ -22,6 +23,8 @@ def main() -> None:
     parser.add_argument("--tethered", action="store_true", help="stop when stdin closes")
     arguments = parser.parse_args()
 
+    # Until the worker has started there is nothing to hand back, and no call for a traceback.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.environ.update(dict.fromkeys(_ONE_THREAD, "1"))
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # Celery prefers these to its configuration, and they would belong to some other application.

@@ -1,12 +1,14 @@
 """The Celery application: one task, on a prefork pool."""
 
 import gc
+import time
 from contextlib import chdir
 from functools import cache
 from typing import Any
 
 from billiard.process import current_process
-from celery import Celery, signals
+from billiard.util import get_logger
+from celery import Celery, bootsteps, signals
 from celery.utils.sysinfo import cpu_budget
 from celery.worker import WorkController
 from kombu.serialization import disable_insecure_serializers
@@ -21,18 +23,29 @@ from worker.turns import Turns
 from worker.warming import warm_up_before_fork
 
 
+class ReplaceDeadProcesses(bootsteps.StartStopStep):  # type: ignore[misc]
+    """Celery often hears of a death just before it can be confirmed, and then waits 5 s."""
+
+    requires = ("celery.worker.components:Pool",)
+
+    def register_with_event_loop(self, worker: Any, hub: Any) -> None:
+        hub.call_repeatedly(0.2, worker.pool.maintain_pool)
+
+
 def serve(processes: int | None, tethered: bool) -> None:
     """Take work until SIGTERM or SIGINT."""
     settings = Settings()
     logs.configure(settings.log_level)
+    get_logger().propagate = True
     processes = processes or cpu_budget(use_cgroup_quota=True).count
     slots = shared_slots(processes)
     warm_up_before_fork(settings)
+    started = time.time()
 
     @cache
     def turns() -> Turns:
         """Made in each pool process, since no connection may cross a fork."""
-        return Turns(settings, slots[current_process().index])
+        return Turns(settings, slots[current_process().index], started)
 
     def start_process(**_: object) -> None:
         turns().start()
@@ -51,6 +64,7 @@ def serve(processes: int | None, tethered: bool) -> None:
     with chdir("/"):
         app = Celery("modelpick", fixups=[])
         app.conf.update(_configuration(settings, processes))
+        app.steps["worker"].add(ReplaceDeadProcesses)
         app.task(name=TASK)(take_turn)
         worker = WorkController(
             app=app,

@@ -34,11 +34,11 @@ class Unwanted(BaseException):
 
 
 class Turns:
-    def __init__(self, settings: Settings, slot: Slot) -> None:
+    def __init__(self, settings: Settings, slot: Slot, worker_started: float) -> None:
         self._settings = settings
         self._slot = slot
         self._store = Store(settings)
-        self._started = time.time()
+        self._started = worker_started
         # Each holds its prepared table. The most recently used is last.
         self._jobs: dict[str, Job] = {}
         self._overdue_job: str | None = None
