@@ -16,6 +16,8 @@ NEGLIGIBLE, LARGE = 0.02, 0.10
 FEWEST_CV_ROWS = 20
 # A gain of this share is worth another look, even where the cv rows cannot confirm it.
 PROMISING = 0.03
+# With this many rows for each parameter, a sample is as good as the whole.
+AMPLE_ROWS = 50
 SIMPLIFYING: tuple[ActionName, ...] = ("increase_lambda", "fewer_features")
 
 
@@ -116,9 +118,9 @@ def _tried(name: ActionName, trial: Trial, evidence: Evidence) -> Action:
 def _favoured_by_sample(name: ActionName, trial: Trial, evidence: Evidence) -> bool:
     """Whether the simpler model won, by a margin that the full rows could reverse."""
     contrast = trial.contrast
-    if name in SIMPLIFYING:
+    if name in SIMPLIFYING or (evidence.subject and evidence.subject.family != trial.spec.family):
         return contrast.helps and contrast.after > evidence.error
-    return contrast.gain < -PROMISING or (not contrast.helps and evidence.reference_wins)
+    return not contrast.helps and (contrast.sample or 0) < AMPLE_ROWS * contrast.parameters
 
 
 def _job(changed: Single, evidence: Evidence) -> dict[str, Any]:

@@ -19,7 +19,6 @@ from worker.engine.trust.ties import worse_by
 ENOUGH_CV_ROWS = 2_000
 MOST_CV_ROWS = 20_000
 MOST_FOLDS = 10
-SMALLEST_SAMPLE = 100
 # Drawing a sample, and predicting a cv row, as seconds for each row and shares of a training row.
 DRAW_SECONDS = 6e-8
 CV_ROW_COST = 0.1
@@ -40,7 +39,10 @@ class Bench:
         self.study, self.winner, self.pulse = study, winner, pulse
         self.budget = self.left = budget
         self.rows = max(len(fold.train) for fold in study.folds)
+        # A sample much smaller than this says little about the whole.
+        self.fewest_rows = min(max(self.rows // 8, 100), 1_000)
         self.sizes = self._ladder()
+        self._seconds: dict[tuple[str, int], float] = {}
         self.stand_in = isinstance(winner.candidate.spec, Blend)
         self.subject = self._subject()
         self._parts: dict[Size, Study] = {}
@@ -55,20 +57,20 @@ class Bench:
         totals = np.cumsum([len(fold.cv) for fold in reversed(self.study.folds)])
         folds = min(int(totals.searchsorted(ENOUGH_CV_ROWS)) + 1, len(totals), MOST_FOLDS)
         sizes = [Size(count, self.rows) for count in dict.fromkeys([folds, min(folds, 2), 1])]
-        while (rows := sizes[-1].rows // 2) >= SMALLEST_SAMPLE:
+        while (rows := sizes[-1].rows // 2) >= self.fewest_rows:
             sizes.append(Size(1, rows))
         return sizes
 
     def _subject(self) -> Single:
-        """For a blend, the heaviest member that can be fitted a few times, else the cheapest."""
+        """Of a blend's heavy members, the first that can be fitted a few times, or the cheapest."""
         spec = self.winner.candidate.spec
         if not isinstance(spec, Blend):
             return spec
         parts = spec.parts()
         weights = self.winner.candidate.weights or [1.0] * len(parts)
         heaviest = sorted(zip(weights, parts, strict=True), key=lambda pair: -pair[0])
-        used = [part for weight, part in heaviest if weight > 0]
-        size = Size(1, max(self.rows // 4, min(self.rows, SMALLEST_SAMPLE)))
+        used = [part for weight, part in heaviest if weight >= max(weights) / 2]
+        size = Size(1, max(self.rows // 4, min(self.rows, self.fewest_rows)))
         return min(used, key=lambda part: max(self.seconds([part], size), self.budget / 8))
 
     def cv_rows(self, size: Size) -> int:
@@ -79,8 +81,12 @@ class Bench:
     def seconds(self, specs: Sequence[Single], size: Size, rows: int | None = None) -> float:
         """To fit the specs on the size's folds, with its training rows or fewer."""
         work = (rows or size.rows) + round(CV_ROW_COST * self.cv_rows(size))
-        each = (family(spec.family).seconds(spec, self.study.using(spec), work) for spec in specs)
-        return size.folds * sum(each)
+        return size.folds * sum(self._one_fit(spec, work) for spec in specs)
+
+    def _one_fit(self, spec: Single, rows: int) -> float:
+        if (key := (spec.key, rows)) not in self._seconds:
+            self._seconds[key] = family(spec.family).seconds(spec, self.study.using(spec), rows)
+        return self._seconds[key]
 
     def entry_seconds(self, size: Size) -> float:
         """To draw the size's rows and fit its anchor, unless that is done."""
@@ -130,7 +136,9 @@ class Bench:
         score = float(worse_by(anchor.losses, other.losses, rows, part)) if rows[1:].size else 0.0
         some = len(part.cv_rows) if len(part.cv_rows) < len(self.study.cv_rows) else None
         if size.rows < self.rows:
-            return Contrast(before, after, score, after, size.rows, some)
+            return Contrast(
+                before, after, score, after, size.rows, some, other.candidate.parameters or 0
+            )
         comparable = before > 0 and not self.stand_in
         error = after * (self.winner.cv_error / before) if comparable else after
         return Contrast(before, after, score, error, None, some)

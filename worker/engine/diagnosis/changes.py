@@ -14,7 +14,7 @@ from worker.engine.trust.follow_up import listed
 MOST_LAMBDA = 1e30
 MOST_DEGREE = 100
 # Columns are dropped, weakest first, until they make up one of these shares of the relevance.
-DROPPED_SHARES = (0.03, 0.15)
+DROPPED_SHARES = (0.01, 0.1, 0.001)
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def penalty(spec: Single) -> float:
 def with_penalty(spec: Single, value: float) -> Change:
     if isinstance(spec, Forest):
         rows = min(max(1, round(value)), 1_000_000)
-        return Change(f"min_leaf_rows {rows} (a forest's lambda)", spec.replace(min_leaf_rows=rows))
+        return Change(f"a min_leaf_rows of {rows}", spec.replace(min_leaf_rows=rows))
     value = min(float(f"{value:.3g}"), MOST_LAMBDA)
     return Change(f"lambda {value:g}", spec.replace(lambda_=value))
 
@@ -59,7 +59,7 @@ def more_penalty(spec: Single, rows: int) -> Changes:
 def less_penalty(spec: Single) -> Changes:
     now = penalty(spec)
     if isinstance(spec, Forest):
-        least = "min_leaf_rows, a forest's lambda, is 1 already."
+        least = "A forest has min_leaf_rows in place of lambda, and it is 1 already."
         return [with_penalty(spec, now // 4)] if now > 1 else least
     if not now:
         return "Lambda is 0 already."

@@ -5,8 +5,10 @@ disagree by twice the model's variance, which can be measured without the labels
 as 1/rows. Whatever else the curve's last step gained is bias, which is taken to fall as 1/√rows.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from math import exp, hypot, sqrt
+from itertools import product
+from math import exp, hypot, log2, sqrt
 from statistics import fmean
 
 import numpy as np
@@ -20,11 +22,13 @@ from worker.engine.standings import Standing
 from worker.engine.study import Fold, Study
 from worker.engine.trust.sampling import mean_error
 
-BUDGET_SHARE = 0.45
+BUDGET_SHARE = 0.55
 FEWEST_ROWS = 6
 MOST_CURABLE = 0.95
 # The extrapolation's own standard error, as a share of the gain.
 MODEL_DOUBT = 0.3
+# Trees and networks keep finding structure, which a curve on a sample does not show.
+DOUBT_PER_DOUBLING = 0.02
 # How a metric moves, in relative terms, with the squared error (for classes, the Brier score).
 SENSITIVITY = {"mae": 0.5, "auc_error": 1.3}
 
@@ -46,14 +50,30 @@ class Step:
         return CurvePoint(rows=self.rows, train_error=mean, cv_error=cv)
 
 
+@dataclass(frozen=True)
+class Plan:
+    """The curve's top step is the anchor at `size`. The step below it has `rows`."""
+
+    size: Size
+    rows: int
+    paired: bool
+    # The rows of further steps, which are only for show.
+    lower: list[int]
+
+
 def learning_curve(bench: Bench) -> tuple[list[CurvePoint], Growth | None]:
     whole = Step(round(fmean(len(fold.train) for fold in bench.study.folds)), [bench.winner])
     steps, growth = [], None
-    if plan := _plan(bench):
-        size, rows = plan
-        part = bench.part(size)
-        top = Step(round(fmean(len(fold.train) for fold in part.folds)), [bench.anchor(size)])
-        steps = [*_smaller_steps(bench, size, rows), top]
+    allowance = BUDGET_SHARE * bench.budget
+    affordable = (
+        plan
+        for plan in _plans(bench)
+        if bench.entry_seconds(plan.size) + _seconds(bench, plan) <= allowance
+    )
+    if plan := next(affordable, None):
+        part = bench.part(plan.size)
+        top = Step(round(fmean(len(fold.train) for fold in part.folds)), [bench.anchor(plan.size)])
+        steps = [*_smaller_steps(bench, plan), top]
         growth = _growth(steps[-2], top, part, bench)
     # The winner's own errors end the curve, unless a fit of that size already does.
     if not steps or (not bench.stand_in and steps[-1].rows < 0.75 * whole.rows):
@@ -62,41 +82,35 @@ def learning_curve(bench: Bench) -> tuple[list[CurvePoint], Growth | None]:
     return list(points.values()), growth
 
 
-def _plan(bench: Bench) -> tuple[Size, int] | None:
-    """The anchor's size and the rows of the pair below it, as large as the budget allows."""
-    rows = bench.rows // 2
-    while rows >= FEWEST_ROWS:
-        for size in bench.sizes:
-            if rows <= size.rows // 2 and (
-                bench.entry_seconds(size) + _seconds(bench, size, rows)
-                <= BUDGET_SHARE * bench.budget
-            ):
-                return size, rows
-        rows //= 2
-    return None
+def _plans(bench: Bench) -> Iterator[Plan]:
+    """From the most telling to the cheapest."""
+    counts = [bench.rows // 2]
+    while counts[-1] // 2 >= bench.fewest_rows:
+        counts.append(counts[-1] // 2)
+    # In time order the earlier half differs by drift too, which more rows would not cure.
+    for paired in (False,) if bench.study.ordered else (True, False):
+        for rows, size in product(counts, bench.sizes):
+            if FEWEST_ROWS <= rows <= size.rows // 2:
+                lower = [fewer for fewer in (rows // 4, rows // 2) if fewer >= FEWEST_ROWS]
+                yield from (Plan(size, rows, paired, each) for each in (lower, lower[:1], []))
 
 
-def _lower_rows(rows: int) -> list[int]:
-    return [fewer for fewer in (rows // 4, rows // 2) if fewer >= FEWEST_ROWS]
-
-
-def _seconds(bench: Bench, size: Size, rows: int) -> float:
-    counts = [*_lower_rows(rows), rows, rows]
+def _seconds(bench: Bench, plan: Plan) -> float:
+    size, counts = plan.size, [*plan.lower, *[plan.rows] * (1 + plan.paired)]
     drawing = 2 * DRAW_SECONDS * size.rows * size.folds
     return drawing + sum(bench.seconds([bench.subject], size, count) for count in counts)
 
 
-def _smaller_steps(bench: Bench, size: Size, rows: int) -> list[Step]:
-    bench.left -= _seconds(bench, size, rows)
-    part = bench.part(size)
-    pairs = [_pair(part, fold, rows / size.rows) for fold in part.folds]
-    first = [pair[0] for pair in pairs]
+def _smaller_steps(bench: Bench, plan: Plan) -> list[Step]:
+    bench.left -= _seconds(bench, plan)
+    part = bench.part(plan.size)
+    pairs = [_pair(part, fold, plan.rows / plan.size.rows) for fold in part.folds]
+    first, second = ([pair[side] for pair in pairs] for side in (0, 1))
     samples = [
-        [[part.sampled(fold, round(len(fold.train) * fewer / rows)) for fold in first]]
-        for fewer in _lower_rows(rows)
+        [[part.sampled(fold, round(len(fold.train) * fewer / plan.rows)) for fold in first]]
+        for fewer in plan.lower
     ]
-    # In time order the earlier half differs by drift too, which more rows would not cure.
-    samples.append([first] if part.ordered else [first, [pair[1] for pair in pairs]])
+    samples.append([first, second] if plan.paired else [first])
     return [
         Step(
             round(fmean(len(fold.train) for folds in each for fold in folds)),
@@ -130,14 +144,16 @@ def _growth(pair: Step, top: Step, study: Study, bench: Bench) -> Growth | None:
     # The shares are of the mean loss, of which rmse is the root.
     power = 2 if study.metric == "rmse" else 1
     gap = max(0.0, 1 - (larger.train_error / larger.cv_error) ** power)
-    variance, bias, doubt = _curable(pair, top, gap, study, bench.subject.family == "polynomial")
+    linear = bench.subject.family == "polynomial"
+    variance, bias, doubt = _curable(pair, top, gap, study, linear)
 
     # The top step may have fewer rows than the winner, who has cured part of that already.
     onward = min(1.0, top.rows / len(bench.study.final.train))
     variance_now, bias_now = variance * onward, bias * sqrt(onward)
     loss_now = 1 - variance - bias + variance_now + bias_now
     gain = max(0.0, (0.75 * variance_now + 0.5 * bias_now) / loss_now)
-    spread = hypot(0.5 * doubt * sqrt(onward), MODEL_DOUBT * gain) / power
+    distant = 0.0 if linear else DOUBT_PER_DOUBLING * log2(1 / onward)
+    spread = hypot(0.5 * doubt * sqrt(onward), MODEL_DOUBT * gain, distant) / power
     return Growth(1 - (1 - gain) ** (1 / power), spread, smaller, larger)
 
 

@@ -27,6 +27,7 @@ class Contrast:
     sample: int | None = None
     # The cv rows behind both errors, if they were not all of them.
     cv_rows: int | None = None
+    parameters: int = 0
 
     @property
     def gain(self) -> float:

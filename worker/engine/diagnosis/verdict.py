@@ -20,7 +20,7 @@ def verdict(evidence: Evidence) -> tuple[Verdict, str]:
         return "good_fit", f"The cv error, {error}, meets the goal of {figure(goal)}."
     bias, variance = _bias(evidence), _variance(evidence)
     if bias and variance:
-        return "both", f"The winner both underfits and overfits: {bias}, and {variance}."
+        return "both", f"The winner both underfits and overfits: {bias}; also, {variance}."
     if bias:
         return "high_bias", f"The winner underfits: {bias}."
     if variance:

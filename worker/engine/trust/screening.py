@@ -50,7 +50,7 @@ def numeric_target(study: Study, rows: Ints) -> Floats:
     """The target, or a one for the commonest class among these rows."""
     y = study.y[rows]
     if study.classes:
-        return np.equal(y + 1, np.bincount(y + 1).argmax()).astype(np.float64)
+        y = y + 1 == np.bincount(y + 1).argmax()
     return np.asarray(y, np.float64)
 
 
