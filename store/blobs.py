@@ -20,7 +20,7 @@ from store.folders import private_folder
 
 class Blobs(Protocol):
     def put(self, key: str, content: bytes | Path) -> None:
-        """Returns once the blob would survive a power cut. A path is streamed."""
+        """Returns once the blob would survive a power cut. A path's file must never change after."""
 
     def get(self, key: str, span: tuple[int, int] | None = None) -> bytes:
         """All of it, or the bytes from `span[0]` up to `span[1]`."""
@@ -60,11 +60,11 @@ class Folder:
             for folder in reversed(Path(key).parents):
                 (self._root / folder).mkdir(0o700, exist_ok=True)
             try:
-                path.touch(0o600)
                 if isinstance(content, Path):
-                    shutil.copyfile(content, path)
+                    _link_or_copy(content, path)
                 else:
                     path.write_bytes(content)
+                path.chmod(0o600)
                 # A new file is found again only through the folders above it.
                 for each in (path, path.parent, path.parent.parent):
                     _flush(each)
@@ -90,6 +90,14 @@ class Folder:
     def check(self) -> None:
         with on_disk("storage"):
             private_folder(self._root)
+
+
+def _link_or_copy(source: Path, target: Path) -> None:
+    try:
+        target.hardlink_to(source)
+    except OSError:
+        # They are on different file systems.
+        shutil.copyfile(source, target)
 
 
 def _flush(path: Path) -> None:

@@ -24,11 +24,8 @@ _CALLER = jobs.c.owner == bindparam("caller")
 _DIGEST = select(datasets.c.digest).where(OWNED)
 _UNFINISHED = select(func.count()).where(_CALLER, jobs.c.state.in_(UNFINISHED))
 _BY_KEY = select(jobs.c.id, jobs.c.fingerprint).where(jobs.c.idempotency_key == bindparam("key"))
-_DOCUMENTS = (
-    select(jobs.c.state)
-    .join_from(jobs, documents, documents.c.job_id == jobs.c.id)
-    .where(jobs.c.id == states.JOB, _CALLER)
-)
+_STATE = select(jobs.c.state).where(jobs.c.id == states.JOB, _CALLER)
+_DOCUMENTS = _STATE.join_from(jobs, documents, documents.c.job_id == jobs.c.id)
 _PLAN = _DOCUMENTS.add_columns(documents.c.plan)
 _FILES = _DOCUMENTS.add_columns(documents.c.files_key, documents.c.files)
 
@@ -125,6 +122,10 @@ class Jobs:
         if job is None:
             raise ids.not_found("job")
         return job
+
+    def check(self, job_id: str, *, owner: str) -> None:
+        """Raise unless the owner has this job."""
+        self._row(_STATE, job_id, owner)
 
     def plan(self, job_id: str, *, owner: str) -> Plan:
         return Plan.model_validate_json(self._row(_PLAN, job_id, owner).plan)

@@ -41,7 +41,7 @@ def test_another_owners_id_and_a_malformed_one_are_not_found(store):
         for call in (datasets.get, datasets.read, datasets.delete):
             with refused(404, "dataset_not_found"):
                 call(dataset_id, owner="bob")
-        for call in (jobs.get, jobs.plan, jobs.cancel, jobs.delete):
+        for call in (jobs.check, jobs.get, jobs.plan, jobs.cancel, jobs.delete):
             with refused(404, "job_not_found"):
                 call(job_id, owner="bob")
         with refused(404, "job_not_found"):
