@@ -56,6 +56,8 @@ def test_parts_of_the_target_are_named_together(classes):
     frame["second"] = frame.y - frame["first"]
     if classes:
         frame["y"] = (frame.y > 0.5).astype(int)
+    else:
+        frame.loc[::20, "first"] = np.nan
     assert found(frame)["target_leak"].columns == ["first", "second"]
 
 

@@ -30,6 +30,7 @@ CLOSE_FOR_CLASSES = 0.05
 REPEATED = 0.1
 # A value with this many rows speaks for itself, whatever its neighbours' classes.
 COMMON_VALUE_ROWS = 5
+MOST_PARTS = 4
 MOST_SEPARATING_COLUMNS = 3
 
 
@@ -49,7 +50,7 @@ def target_leak(study: Study, spec: Spec) -> Finding | None:
         copies = 1 - np.square(columns @ target) < EXACT
         close = np.flatnonzero(left < NEARLY_EXACT if len(names) > 1 else copies).tolist()
     rest = np.delete(np.arange(len(names)), close)
-    together = _combination(columns[rest], target)
+    together = _combination(columns[rest], target, np.isnan(values[rest]))
     if not close and not together and study.classes == 2:
         together = _separating(columns, target)
     alone, combined = [names[i] for i in close], [names[i] for i in sorted(rest[together])]
@@ -132,9 +133,14 @@ def _repeats_others(suspects: Sequence[int], columns: Floats, target: Floats) ->
     return 1 - fit.unexplained > REPEATED + luck
 
 
-def _combination(columns: Floats, target: Floats) -> list[int]:
+def _combination(columns: Floats, target: Floats, blank: Array) -> list[int]:
     """The fewest columns whose weighted sum is the target."""
     fit = forward_fit(columns, target)
+    # A filled blank spoils an exact sum, so look again where the leading columns have none.
+    whole = ~blank[fit.columns[:MOST_PARTS]].any(axis=0)
+    if fit.unexplained < 0.5 and max(50, len(target) / 4) <= whole.sum() < len(target):
+        columns, target = unit(columns[:, whole]), unit(target[whole])
+        fit = forward_fit(columns, target)
     if fit.unexplained >= CLOSE:
         return []
     kept, allowed = fit.columns, max(2 * fit.unexplained, EXACT)
@@ -143,7 +149,7 @@ def _combination(columns: Floats, target: Floats) -> list[int]:
         if forward_fit(columns[fewer], target).unexplained < allowed:
             kept = fewer
     # Many columns that fit closely are a good linear model, and one has been judged already.
-    close = 2 <= len(kept) <= 4 and _repeats_others(kept, columns, target)
+    close = 2 <= len(kept) <= MOST_PARTS and _repeats_others(kept, columns, target)
     return kept if len(kept) > 1 and (fit.unexplained < EXACT or close) else []
 
 
