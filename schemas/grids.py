@@ -1,6 +1,6 @@
 """Candidates as a spec writes them, where each parameter takes a value or a list of values."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from itertools import product
 from math import prod
@@ -21,6 +21,10 @@ def _form(name: str, value: object) -> Literal["one", "many"]:
     if name in _LIST_VALUED and not (value and isinstance(value[0], list)):
         return "one"
     return "many"
+
+
+def _form_of(name: str) -> Callable[[object], str]:
+    return lambda value: _form(name, value)
 
 
 class Grid(Schema):
@@ -47,7 +51,7 @@ def _grid_of(single: type[BaseCandidate]) -> type[Grid]:
         one: Any = field.rebuild_annotation()
         if name != "family":
             many = Annotated[list[one], Field(min_length=1), Tag("many")]
-            form = Discriminator(lambda value, name=name: _form(name, value))
+            form = Discriminator(_form_of(name))
             one = Annotated[Annotated[one, Tag("one")] | many, form]
         options = partial(Field, description=field.description, exclude_if=field.exclude_if)
         default = ... if name == "family" else field.default

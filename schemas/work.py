@@ -11,7 +11,7 @@ from typing import Literal
 
 from schemas.base import Schema
 from schemas.candidates import Requested, Single
-from schemas.datasets import Column
+from schemas.datasets import Column, Read
 from schemas.errors import Problem
 from schemas.results import Candidate, Finding, Result
 from schemas.spec import Spec
@@ -28,6 +28,8 @@ class Plan(Schema):
     columns: list[Column]
     candidates: list[Requested]
     findings: list[Finding] = []
+    # How the training file was read, which `predict` follows even after the dataset is deleted.
+    read: Read | None = None
 
 
 class Unit(Schema):

@@ -17,7 +17,7 @@ from worker.engine.study import Study
 
 # The winner's last steps, in units of one fold's fit: a refit, then predicting every row.
 REFIT = 1.1
-PREDICT = 0.3
+PREDICT = 0.2
 
 
 def fit_units(
