@@ -35,8 +35,10 @@ class Client(httpx.Client):
         while time.monotonic() < deadline:
             assert self.process is None or self.process.poll() is None, "the service exited"
             try:
-                if self.get(path).status_code == 200:
+                answer = self.get(path)
+                if answer.status_code == 200:
                     return
+                assert answer.status_code == 503, answer.text
             except httpx.TransportError:
                 pass
             time.sleep(0.05)

@@ -98,10 +98,10 @@ def _spread(standing: Standing, board: Leaderboard) -> float | None:
 
 def _diagnosis_budget(board: Leaderboard, done: Sequence[Done], spec: Spec) -> float:
     """From estimates and not from the clock, so that the same job gets the same diagnosis."""
-    search = sum(unit_seconds(each.unit, board.study) for each in done if each.scores)
+    units = [unit_seconds(each.unit, board.study) for each in done if each.scores]
     most = DIAGNOSIS_SHARE_OF_LIMIT * (spec.time_limit or 0)
     # The search was spread over workers, two as a rule, and the diagnosis has one.
-    return max(LEAST_DIAGNOSIS_SECONDS, min(search / 2, most))
+    return max(LEAST_DIAGNOSIS_SECONDS, min(max(sum(units) / 2, 0.9 * max(units)), most))
 
 
 def _nothing_fitted(result: Result, spec: Spec) -> ProblemError:
