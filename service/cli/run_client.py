@@ -19,6 +19,7 @@ from service.cli.run_text import stop
 
 # A job outlives a restart of the service, so its client waits that long too.
 _PATIENCE_SECONDS = 30
+_LOG_LINES = 30
 _RESTARTING = (502, 503, 504)
 # Reading a large table takes the service a while after the last byte has been sent.
 _TIMEOUT = httpx.Timeout(900, connect=10)
@@ -30,14 +31,6 @@ class Answer:
 
     job: Job
     text: str
-
-
-def stop_for(problem: Problem, outcome: str) -> NoReturn:
-    faults = [each for each in problem.errors if each.detail not in problem.detail]
-    lines = [f"  {fault.pointer}: {fault.detail}" for fault in faults]
-    if problem.status == 401:
-        lines.append("modelpick run sends the key that is in MODELPICK_API_KEY.")
-    stop(f"{outcome} ({problem.code}): {problem.detail}", *lines)
 
 
 @dataclass(frozen=True)
@@ -58,8 +51,7 @@ class Client:
         give_up = time.monotonic() + seconds + _PATIENCE_SECONDS
         while True:
             if self.private and self.private.worker.poll() is not None:
-                log = self.private.log.read_text(errors="replace").splitlines()
-                stop("The private service's worker exited. The end of its log:", *log[-20:])
+                stop("The private service's worker exited.", *self._last_logged())
             with suppress(httpx.TransportError):
                 response = self.http.get(path, headers=headers, timeout=seconds + 30)
                 if response.status_code not in _RESTARTING:
@@ -80,6 +72,24 @@ class Client:
             with (folder / name).open("wb") as file:
                 file.writelines(response.iter_bytes())
 
+    def stop_for(self, problem: Problem, outcome: str) -> NoReturn:
+        faults = [each for each in problem.errors if each.detail not in problem.detail]
+        lines = [f"  {fault.pointer}: {fault.detail}" for fault in faults]
+        if problem.status == 401:
+            lines.append("modelpick run sends the key that is in MODELPICK_API_KEY.")
+        if problem.status == 500:
+            lines += self._last_logged()
+        stop(f"{outcome} ({problem.code}): {problem.detail}", *lines)
+
+    def _last_logged(self) -> list[str]:
+        """A private service's log goes with it, so this is the only chance to read it."""
+        if not self.private:
+            return []
+        # A traceback is logged just after the answer that tells of it.
+        time.sleep(0.2)
+        text = self.private.log.read_text(errors="replace").replace("\\n", "\n")
+        return ["The end of the log:", *text.splitlines()[-_LOG_LINES:]]
+
     def _job(self, response: httpx.Response) -> Answer:
         if response.is_success:
             with suppress(ValidationError):
@@ -90,7 +100,7 @@ class Client:
 
     def _refused(self, response: httpx.Response, outcome: str) -> NoReturn:
         with suppress(ValidationError):
-            stop_for(Problem.model_validate_json(response.read(), extra="ignore"), outcome)
+            self.stop_for(Problem.model_validate_json(response.read(), extra="ignore"), outcome)
         stop(
             f"{response.url.netloc.decode()} answered {response.status_code} "
             f"{response.reason_phrase}, and not as modelpick does. Check --url."

@@ -43,13 +43,18 @@ class OutputFolder:
         if out is None:
             stem = f"modelpick-{Path(table.name.removesuffix('.gz')).stem}"
             folders = (cls(Path(stem if n == 1 else f"{stem}-{n}")) for n in count(1))
-            folder = next(each for each in folders if not each._obstacle(table))
+            folder = next(each for each in folders if each._is_ours and not each._obstacle(table))
         elif obstacle := (folder := cls(out))._obstacle(table):
             stop(f"Saving would replace {obstacle}. Move it, or choose another --out.")
         nearest = next(each for each in (folder.path, *folder.path.parents) if each.exists())
         if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
             stop(f"Nothing can be saved in {nearest.absolute()}. Choose another --out.")
         return folder
+
+    @property
+    def _is_ours(self) -> bool:
+        """Else `data.csv` would be saved into `modelpick-data`, where a service keeps its state."""
+        return (self.path / _RECORD).exists() or not any(self.path.glob("*"))
 
     def _obstacle(self, table: Path | None = None) -> Path | None:
         """A file in the way: one that no run wrote, that was edited since, or the table itself."""

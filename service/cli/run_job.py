@@ -10,7 +10,7 @@ from typing import Any
 import typer
 
 from schemas.jobs import UNFINISHED, Job
-from service.cli.run_client import Answer, Client, stop_for
+from service.cli.run_client import Answer, Client
 from service.cli.run_display import print_result
 from service.cli.run_folder import ARTIFACTS, JOB_FILE, NEXT_SPEC_FILE, OutputFolder
 from service.cli.run_text import inert, stop
@@ -44,6 +44,11 @@ def _progress_bar() -> Iterator[Callable[[Job], None]]:
 
 def _follow(client: Client, answer: Answer, show: Callable[[Job], None] | None) -> Answer:
     try:
+        if client.private:
+            # Its API is in this process, which has nothing else to do while the worker fits.
+            from service.reports.artifacts import warm_up
+
+            warm_up(answer.job)
         while answer.job.state in UNFINISHED:
             if show:
                 show(answer.job)
@@ -87,7 +92,7 @@ def run_job(
         if as_json:
             typer.echo(inert(answer.text).encode())
         if job.error:
-            stop_for(job.error, "The job failed")
+            client.stop_for(job.error, "The job failed")
         stop(f"Job {job.id} was {job.state}.")
     summary = Summary.of(job)
     saved = _save(client, answer, summary, folder)

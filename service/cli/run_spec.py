@@ -24,8 +24,6 @@ def read_spec(path: Path | None, exclude: list[str], **options: object) -> dict[
         stop("Name the column to predict with --target, or with `target` in the spec.", status=2)
     if exclude and isinstance(spec.setdefault("exclude", []), list):
         spec["exclude"] += exclude
-    if exclude and isinstance(spec.get("features"), list):
-        spec["features"] = [name for name in spec["features"] if name not in exclude]
     return spec
 
 

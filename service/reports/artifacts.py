@@ -1,9 +1,11 @@
 """The artifacts that are rendered on request. Each loads its libraries when first asked for."""
 
 from collections.abc import Iterator
+from importlib import import_module
 
 from schemas.jobs import Job
 from schemas.work import ROWS_FILE
+from service.reports.summary import MOST_DRAWN_FEATURES
 from store import Store
 
 _CSV = "text/csv; charset=utf-8"
@@ -17,6 +19,14 @@ _ROW_COLUMNS = {
     "split.csv": ["row", "part", "fold"],
     "predictions.csv": ["row", "part", "actual", "predicted"],
 }
+
+
+def warm_up(job: Job) -> None:
+    """Load what this job's artifacts will need, for a process that is idle until it ends."""
+    import_module("service.reports.tables")
+    import_module("service.reports.page").template()
+    if len(job.spec.features or ()) <= MOST_DRAWN_FEATURES:
+        import_module("service.predictions.model")
 
 
 def render_artifact(store: Store, job: Job, owner: str, name: str) -> Iterator[bytes]:

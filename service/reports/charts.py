@@ -46,6 +46,12 @@ class Tick:
     label: str
 
 
+def _pixels(shares: Floats, start: float, end: float) -> Floats:
+    """What is far off the chart, or is no number, is put just far enough to be clipped."""
+    places: Floats = start + np.nan_to_num(shares, nan=9).clip(-9, 9) * (end - start)
+    return places.round(1)
+
+
 def _shorten(label: str, most: int) -> str:
     return label if len(label) <= most else label[: most - 1] + "…"
 
@@ -78,10 +84,10 @@ class Chart:
         return self.area + levels + notches
 
     def _across(self, values: ArrayLike) -> Floats:
-        return np.round(self.left + self.x.share(values).clip(-9, 9) * (_RIGHT - self.left), 1)
+        return _pixels(self.x.share(values), self.left, _RIGHT)
 
     def _up(self, values: ArrayLike) -> Floats:
-        return np.round(_BOTTOM - self.y.share(values).clip(-9, 9) * (_BOTTOM - _TOP), 1)
+        return _pixels(self.y.share(values), _BOTTOM, _TOP)
 
     def _points(self, x: ArrayLike, y: ArrayLike) -> list[str]:
         pairs = zip(self._across(x).tolist(), self._up(y).tolist(), strict=True)

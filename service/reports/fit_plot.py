@@ -58,7 +58,7 @@ class Side:
         """What the model is given for these places."""
         if not self.categories:
             return places
-        return np.array(self.categories, object)[places.round().astype(int)]
+        return np.array(self.categories, object).take(places.round().astype(int))
 
 
 def _scattered(name: str, names: Sequence[str], positions: Positions, seed: int) -> Side:
@@ -159,10 +159,10 @@ def fit_plot(target: str, predictions: Predictions, fitted: Fitted) -> Chart | N
     rows = sample(known)
     pairs = enumerate(zip(card.inputs, columns, strict=True))
     sides = [side for at, (column, cells) in pairs if (side := _side(column, cells, rows, at))]
-    if len(sides) < len(columns):
+    if not sides or len(sides) < len(columns):
         return None
     inputs, labels = len(sides), [label_text(label) for label in card.labels or ()]
-    actual: NDArray[Any]
+    actual: Any
     if isinstance(predictions.actual, Words):
         actual = predictions.actual.positions(labels, rows)
         sides.append(_scattered(target, labels, actual, seed=2))

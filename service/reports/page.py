@@ -13,7 +13,7 @@ from service.reports.summary import Summary
 
 
 @cache
-def _template() -> Template:
+def template() -> Template:
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -36,7 +36,7 @@ def render_page(job: Job, sources: Sources) -> str:
         sources.fitted and fit_plot(job.spec.target, predictions, sources.fitted),
         prediction_plots.scatter(summary, predictions),
     ]
-    page = _template().render(
+    page = template().render(
         job=job,
         summary=summary,
         table_name=sources.table_name,

@@ -28,7 +28,7 @@ class Words:
         return np.array([place.get(name, -1) for name in self.names])[self.codes[rows]]
 
     def used(self, rows: Positions) -> set[str]:
-        return {self.names[code] for code in np.flatnonzero(np.bincount(self.codes[rows]))}
+        return {self.names[code] for code in np.flatnonzero(np.bincount(self.codes[rows])).tolist()}
 
 
 Cells = Floats | Words

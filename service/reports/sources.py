@@ -7,7 +7,7 @@ from schemas.jobs import Job
 from schemas.work import ROWS_FILE
 from service.reports.fit_plot import Fitted
 from service.reports.rows import Predictions, read_cells
-from service.reports.summary import Summary
+from service.reports.summary import MOST_DRAWN_FEATURES, Summary
 from store import Store
 
 
@@ -25,7 +25,7 @@ def load_sources(store: Store, job: Job, owner: str) -> Sources:
     dataset = job.spec.dataset or ""
     try:
         name = store.datasets.get(dataset, owner=owner).name
-        if len(Summary.of(job).features) > 2:
+        if len(Summary.of(job).features) > MOST_DRAWN_FEATURES:
             return Sources(predictions, name)
         table = store.datasets.read(dataset, owner=owner)
     except ProblemError as error:

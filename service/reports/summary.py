@@ -12,6 +12,8 @@ from schemas.results import Candidate, Finding, Result, Selected
 from schemas.spec import Spec
 from service.reports.wording import METRICS, counted
 
+MOST_DRAWN_FEATURES = 2
+
 # These put the test error itself in doubt, so they are shown wherever it is.
 _CAUTIONS = ("target_leak", "test_reused")
 _STATE_ORDER = ("fitted", "failed", "skipped", "pending")
