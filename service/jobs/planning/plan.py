@@ -34,7 +34,13 @@ def make_plan(spec: Spec, dataset: Dataset, limits: Limits) -> Plan:
         }
     )
     candidates = resolve_candidates(resolved, Shapes(resolved, columns, dataset.rows), limits)
-    return Plan(spec=resolved, columns=dataset.columns, candidates=candidates, findings=findings)
+    return Plan(
+        spec=resolved,
+        columns=dataset.columns,
+        candidates=candidates,
+        findings=findings,
+        read=dataset.read,
+    )
 
 
 def _time_limit(spec: Spec, limits: Limits) -> float:
