@@ -1,8 +1,8 @@
 """An uploaded table and its profile.
 
 The rows are one Parquet blob in file order, with a column for each `Column`: numbers are float64,
-datetimes are float64 seconds since the epoch (UTC), categories and text are trimmed strings, and a
-missing cell is null.
+datetimes are float64 seconds since the epoch (UTC), and categories and text are trimmed strings.
+A missing number or date is NaN, and a missing string is null.
 """
 
 import re

@@ -8,7 +8,7 @@ from schemas.base import Schema
 from schemas.labels import Label
 
 
-class Rows(Schema):
+class NewRows(Schema):
     data: list[dict[str, Any]] = Field(
         min_length=1,
         description="An object for each row. Columns that the model does not use are ignored.",

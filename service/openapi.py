@@ -13,14 +13,14 @@ from fastapi.staticfiles import StaticFiles
 from pydantic.json_schema import models_json_schema
 
 from schemas.errors import Problem
-from schemas.predictions import Rows
+from schemas.predictions import NewRows
 from schemas.spec import Submission
 from service.bodies import request_body
 from service.problems import problems
 from service.webhooks.service import JobEvent
 
 # The bodies that routes read themselves. See `bodies.request_body`.
-BODIES = (Submission, Rows)
+BODIES = (Submission, NewRows)
 
 DESCRIPTION = """Post a table and a spec, poll the job, then download or call the selected model.
 

@@ -1,6 +1,7 @@
 """A typed table as a dataset: its profile and its Parquet file."""
 
 import hashlib
+import math
 import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -35,6 +36,7 @@ def make_dataset(
     with closing(Shelf()) as shelf:
         table = _without_leftovers(read_table(source, reading, shelf), source, reading)
         rows = sum(table.sizes)
+        _refuse_totals(table, source)
         describe = partial(profile, rows=rows)
         if rows * len(table.columns) < _CELLS_WORTH_THREADS:
             _write(table, sink)
@@ -87,6 +89,25 @@ def _without_leftovers(table: Table, source: Source, reading: Reading) -> Table:
     return replace(table, columns=kept, read=table.read.model_copy(update={"dropped_index": index}))
 
 
+def _refuse_totals(table: Table, source: Source) -> None:
+    """A spreadsheet's last row may sum the others, and would be fitted as an outlier."""
+    rows, batches = sum(table.sizes), range(len(table.sizes))
+    words = next((column for column in table.columns if column.values), None)
+    if not words or not words.values or rows < 3 or (code := int(words.codes(-1)[-1])) < 0:
+        return
+    if not re.match(r"(grand )?(total|sum)s?\b", str(words.values()[code]), re.IGNORECASE):
+        return
+    for column in table.columns:
+        if column.type == "number" and abs(last := column.numbers(-1)[-1]) > 0:
+            above = sum(np.nansum(column.numbers(batch)) for batch in batches) - last
+            if math.isclose(above, last, rel_tol=1e-4):
+                raise ProblemError(
+                    "total_row",
+                    f"At {source.place(rows - 1)}, column {quoted(column.name)} holds the total "
+                    "of the rows above. Remove that row.",
+                )
+
+
 def _write(table: Table, sink: str | pa.NativeFile) -> None:
     coded = [c.name for c in table.columns if c.values and len(c.values()) <= _LARGEST_DICTIONARY]
     groups = _row_groups(table, set(coded))
@@ -99,6 +120,7 @@ def _write(table: Table, sink: str | pa.NativeFile) -> None:
         use_dictionary=coded,
         write_statistics=False,
         store_schema=False,
+        write_batch_size=2**14,
     ) as writer:
         writer.write_table(first)
         for group in groups:
@@ -115,15 +137,16 @@ def _row_groups(table: Table, coded: set[str]) -> Iterator[pa.Table]:
             _cells(column, batches, values.get(column.name), column.name in coded)
             for column in table.columns
         ]
-        yield pa.Table.from_arrays(columns, names)
+        fields = [
+            pa.field(name, cells.type, nullable=name in values)
+            for name, cells in zip(names, columns, strict=True)
+        ]
+        yield pa.Table.from_arrays(columns, schema=pa.schema(fields))
 
 
 def _cells(column: Typed, batches: range, values: pa.Array | None, coded: bool) -> pa.ChunkedArray:
     if values is None:
-        return pa.chunked_array(
-            [from_numpy(each, ~np.isnan(each)) for each in map(column.numbers, batches)],
-            pa.float64(),
-        )
+        return pa.chunked_array([column.pieces[batch]() for batch in batches], pa.float64())
     codes = np.concatenate([column.codes(batch) for batch in batches])
     indices = from_numpy(codes, codes >= 0)
     if coded:

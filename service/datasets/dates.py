@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.datasets.arrays import Floats, from_numpy, to_flags, to_numpy
+from service.datasets.arrays import Floats, from_numpy, text_bytes, to_flags, to_numpy
 
 DAY_FIRST, MONTH_FIRST = "%d/%m/%Y", "%m/%d/%Y"
 
@@ -65,8 +65,9 @@ def read_dates(values: pa.Array, patterns: Sequence[str]) -> dict[str, Floats]:
     otherwise has to match it exactly.
     """
     text = pc.ascii_lower(values)
-    for pattern, replacement in _MONTH_ALONE.items():
-        text = pc.replace_substring_regex(text, pattern, replacement)
+    if np.diff(text_bytes(text)[0]).min() <= len("september 2024"):
+        for pattern, replacement in _MONTH_ALONE.items():
+            text = pc.replace_substring_regex(text, pattern, replacement)
     matched = pc.match_substring_regex(text, _DATE)
     parts = pc.extract_regex(text.filter(matched), _DATE)
     usual, time = to_flags(matched), _time_of_day(parts)

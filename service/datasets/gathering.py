@@ -1,5 +1,6 @@
 """The pass over a file. Plain numbers are converted at once, and other cells kept as words."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -16,12 +17,15 @@ from service.datasets.numbers import (
     Mark,
     Plain,
     evident_mark,
+    is_missing,
+    is_number,
     plain_numbers,
     without_marks,
 )
 from service.datasets.shelf import Shelf, Shelved
 
 _SAMPLE_ROWS = 100
+_ISO = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class Gathered:
     words: dict[int, tuple[Shelved, Shelved]] = field(default_factory=dict)
     kinds: set[str] = field(default_factory=set)
     as_words: bool = False
+    iso: bool = True
     # Once a column has had padding or a missing mark, the bare cast is not tried again.
     untidy: bool = False
 
@@ -66,13 +71,18 @@ class Gathered:
         if cells.type != pa.string():
             plain = _native(cells)
         elif self.declared == "datetime" or "datetime" in self.kinds:
-            plain = _iso(cells)
-        elif self.kinds or len(cells) <= _SAMPLE_ROWS:
-            plain = self._numbers(cells, mark) or _iso(cells)
+            plain = _iso(cells) if self.iso else None
+        elif self.kinds:
+            plain = self._numbers(cells, mark)
         else:
-            # A cast that fails is slow, so a few cells go ahead.
-            ahead = self._numbers(cells.slice(0, _SAMPLE_ROWS), mark)
-            plain = (ahead and self._numbers(cells, mark)) or _iso(cells)
+            # A cast that fails is slow, so the first cell says which is worth trying.
+            first = (cells[0].as_py() or cells.drop_null()[0].as_py()).strip()
+            if _ISO.match(first):
+                plain = _iso(cells) if self.iso else None
+            else:
+                plain = (
+                    self._numbers(cells, mark) if is_missing(first) or is_number(first) else None
+                )
         if plain and self.declared and (plain.kind == "datetime") != (self.declared == "datetime"):
             return None
         return plain
@@ -100,6 +110,9 @@ def gather(source: Source, reading: Reading, shelf: Shelf) -> Gathering:
     sizes: list[int] = []
     names: Sequence[str] = []
     mark = reading.options.decimal
+    training = reading.training
+    pattern = reading.options.date_format or (training and training.read.date_format)
+    iso = not re.match("%Y.%d", pattern or "")
     for number, batch in enumerate(_with_rows(source)):
         mark = mark or evident_mark(
             cells.slice(0, _SAMPLE_ROWS)
@@ -111,7 +124,8 @@ def gather(source: Source, reading: Reading, shelf: Shelf) -> Gathering:
         for name, cells in batch.columns.items():
             if name not in columns:
                 declared = types.get(name)
-                columns[name] = Gathered(declared, as_words=declared in ("category", "text"))
+                as_words = declared in ("category", "text")
+                columns[name] = Gathered(declared, as_words=as_words, iso=iso)
             columns[name].add(number, cells, mark, shelf)
         reading.check_width(len(columns))
 
@@ -129,8 +143,6 @@ def _with_rows(source: Source) -> Iterable[Batch]:
 
 
 def _iso(cells: pa.Array) -> Plain | None:
-    if b"-" not in text_bytes(cells)[1][:200].tobytes():
-        return None
     seconds = iso_dates(cells)
     return None if seconds is None else Plain(seconds, "datetime")
 
@@ -164,10 +176,12 @@ def _as_text(cells: pa.Array) -> pa.Array:
 
 def joined_words(column: Gathered, sizes: list[int]) -> Words:
     """The batches' words in one list, in order of first appearance."""
-    lists = [values().cast(pa.large_string()) for _, values in column.words.values()]
+    lists = [values() for _, values in column.words.values()]
     lengths = dict(zip(column.words, map(len, lists), strict=True))
-    trimmed = pc.utf8_trim_whitespace(pa.concat_arrays(lists))
+    # Together they may hold more than 2 GB.
+    trimmed = pa.concat_arrays([each.cast(pa.large_string()) for each in lists])
     del lists
+    trimmed = pc.utf8_trim_whitespace(trimmed)
     coded = with_text(trimmed, None, np.diff(text_bytes(trimmed)[0]) > 0).dictionary_encode()
     recode = to_numpy(coded.indices, np.int32, -1)
     codes = np.full(sum(sizes), -1, np.int32)
@@ -175,7 +189,7 @@ def joined_words(column: Gathered, sizes: list[int]) -> Words:
     for batch, size in enumerate(sizes):
         if batch in column.words:
             own = np.append(recode[word : word + lengths[batch]], np.int32(-1))
-            codes[row : row + size] = own[to_numpy(column.words[batch][0](), np.int32, -1)]
+            codes[row : row + size] = own.take(to_numpy(column.words[batch][0](), np.int32, -1))
             word += lengths[batch]
         row += size
     return Words(codes, coded.dictionary)

@@ -1,6 +1,6 @@
 """What a column of words means: numbers, dates, or just words."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -34,6 +34,11 @@ class Meaning:
     evident: bool
 
 
+def _just_words(first: list[str], values: pa.Array) -> bool:
+    """Whether these are all the values, and none has a digit."""
+    return 1 < len(first) == len(values) and not any(map(str.isdigit, "".join(first)))
+
+
 @dataclass(frozen=True)
 class WordColumn:
     name: str
@@ -47,6 +52,9 @@ class WordColumn:
         if self.declared in ("category", "text"):
             return None
         values = self.words.values
+        first = values.slice(0, _SCREENED_VALUES).to_pylist()
+        if not (self.declared or self.reading.options.date_format) and _just_words(first, values):
+            return None
         known = ~numbers.missing_marks(values)
         if not known.any():
             empty = Meaning(self._declared or "number", {".": np.full(len(values), np.nan)}, False)
@@ -54,7 +62,7 @@ class WordColumn:
         rows = np.bincount(self.words.codes + 1, minlength=len(values) + 1)[1:] * known * 1.0
         options = self.reading.options
 
-        if self.declared != "datetime" and self._may_be(numbers.is_number, rows):
+        if self.declared != "datetime" and self._may_be(map(numbers.is_number, first), rows):
             marks = [options.decimal] if options.decimal else numbers.MARKS
             readings = {str(mark): numbers.read_numbers(values, mark) for mark in marks}
             either = np.fmax.reduce(list(readings.values()))
@@ -66,7 +74,9 @@ class WordColumn:
                 either = np.fmax(either, other)
             if self._fits(np.isnan(either), rows):
                 return self._best("number", readings, rows)
-        if self.declared != "number" and (options.date_format or self._may_be(dates.is_date, rows)):
+        if self.declared != "number" and (
+            options.date_format or self._may_be(map(dates.is_date, first), rows)
+        ):
             usual = [dates.DAY_FIRST, dates.MONTH_FIRST]
             readings = dates.read_dates(values, list(dict.fromkeys(self._patterns() + usual)))
             if self._fits(np.isnan(np.fmax.reduce(list(readings.values()))), rows):
@@ -83,11 +93,10 @@ class WordColumn:
         given = self.reading.options.date_format or (training and training.read.date_format)
         return [given] if given else ["%Y%m%d"] * (self.declared == "datetime")
 
-    def _may_be(self, test: Callable[[str], bool], rows: Floats) -> bool:
-        """A look at a few values, which rules out most categories."""
-        some = self.words.values.slice(0, _SCREENED_VALUES).to_pylist()
+    def _may_be(self, first_fit: Iterable[bool], rows: Floats) -> bool:
+        """By the first few values alone, which rules out most categories."""
         strays = np.zeros(len(rows), bool)
-        strays[: len(some)] = [not test(value) for value in some]
+        strays[:_SCREENED_VALUES] = [not fits for fits in first_fit]
         return self._fits(strays, rows)
 
     def _fits(self, strays: Flags, rows: Floats) -> bool:

@@ -50,6 +50,8 @@ def _pattern(thousands: str, fraction: str) -> str:
 _PATTERNS = {".": _pattern(r"(?:,\d\d){0,3},\d{3}", r"\.\d+"), ",": _pattern(r"\.\d{3}", r",\d+")}
 _PATTERNS["."] += rf"|^{_SIGN}?\d+\.(?:[eE][-+]?\d+)?$"
 _MATCHERS = {mark: re.compile(pattern, re.ASCII).match for mark, pattern in _PATTERNS.items()}
+_ANY_NUMBER = re.compile("|".join([*_PATTERNS.values(), _INFINITE]), re.ASCII)
+_TO_DOUBLE = pc.CastOptions(pa.float64())
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def missing_marks(cells: pa.Array) -> Flags:
 
 
 def is_number(cell: str) -> bool:
-    return any(match(cell) for match in _MATCHERS.values()) or bool(re.match(_INFINITE, cell))
+    return _ANY_NUMBER.match(cell) is not None
 
 
 def evident_mark(columns: Iterable[pa.Array]) -> Mark | None:
@@ -109,7 +111,7 @@ def plain_numbers(cells: pa.Array, mark: Mark | None) -> Plain | None:
         if leading_zero.any() or lengths.max() > 15:
             return None
     try:
-        values = to_numpy(pc.cast(cells, pa.float64()), np.float64)
+        values = to_numpy(pc.call_function("cast", [cells], _TO_DOUBLE), np.float64)
     except pa.ArrowInvalid:
         return None
     return None if np.isinf(values).any() else Plain(values, "integer" if whole else "decimal")
@@ -118,16 +120,18 @@ def plain_numbers(cells: pa.Array, mark: Mark | None) -> Plain | None:
 def read_numbers(values: pa.Array, mark: str) -> Floats:
     """Each trimmed value with this decimal mark, or NaN where it is no number that way."""
     numbers = np.full(len(values), np.nan)
-    numbers[to_flags(pc.match_substring_regex(values, _INFINITE))] = np.inf
     fits = pc.match_substring_regex(values, _PATTERNS[mark])
     bare = values.filter(fits)
+    if len(bare) < len(values):
+        numbers[to_flags(pc.match_substring_regex(values, _INFINITE))] = np.inf
     if not len(bare):
         return numbers
     raw = text_bytes(bare)[1].tobytes()
     for old in ("−", "–", "(", "EUR"):
         if old.encode() in raw:
             bare = pc.replace_substring(bare, old, "" if old.isalpha() else "-")
-    bare = pc.replace_substring(_only(bare, f"0123456789eE-{mark}"), ",", ".")
+    bare = _only(bare, f"0123456789eE-{mark}")
+    bare = with_text(bare, text_bytes(bare)[1].tobytes().replace(b",", b"."))
     numbers[to_flags(fits)] = to_numpy(pc.cast(bare, pa.float64()), np.float64)
     return numbers
 

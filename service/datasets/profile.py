@@ -15,7 +15,7 @@ from service.datasets.table import Typed
 _ID_WORDS = {"id", "uid", "uuid", "guid", "key", "index", "idx", "identifier", "serial"}
 _ID_ENDINGS = {"no", "nr", "num", "number", "code", "row", "ref"}
 # "userid" and "pid" are identifiers, and these are not.
-_WORDS_IN_ID = ("aid", "bid", "cid", "grid", "lipid", "mid", "oid", "quid", "solid", "valid", "uid")
+_WORDS_IN_ID = ("paid", "acid", "grid", "lipid", "liquid", "fluid", "solid", "valid", "covid")
 _FEWEST_ROWS = 5
 _SENTENCE_SPACES = 5
 
@@ -42,7 +42,8 @@ def _numbers(typed: Typed, rows: int) -> Profile:
     blank = np.isnan(values)
     missing = int(np.count_nonzero(blank))
     if missing:
-        values[blank] = np.nan
+        # NaN has many bit patterns.
+        np.putmask(values, blank, np.nan)
     digest = hashlib.sha256(values.data).digest()
     counter = values[0] in (0, 1) and values[-1] == values[0] + rows - 1
     counter = counter and rows >= _FEWEST_ROWS and bool((np.diff(values) == 1).all())
@@ -81,11 +82,8 @@ def _identifies(name: str, values: Floats, counter: bool) -> bool:
     if counter:
         return True
     last = words[-1]
-    joined = last.endswith("id") and not last.endswith(_WORDS_IN_ID)
+    joined = last.endswith("id") and not last.endswith(_WORDS_IN_ID) and last not in ("aid", "bid")
     named = words[0] == "id" or last in _ID_WORDS | _ID_ENDINGS or joined or name == "#"
-    # "heat index" and "octane number" measure something.
-    if last in ("index", "number") and len(words) > 1 and len(values) < 10 * _FEWEST_ROWS:
-        return False
     return named and len(values) >= _FEWEST_ROWS and bool((values == np.rint(values)).all())
 
 

@@ -13,6 +13,7 @@ from schemas.datasets import Dataset, ReadOptions
 from schemas.limits import Limits
 from service.datasets.uploads import Upload
 from store import Store
+from store.faults import on_disk
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def save(store: Store, prepared: Prepared, owner: str) -> Dataset:
     if isinstance(prepared.parquet, Path):
         store.datasets.add(prepared.dataset, prepared.parquet, owner=owner)
         return prepared.dataset
-    with TemporaryDirectory(prefix="modelpick-") as folder:
+    with on_disk("storage"), TemporaryDirectory(prefix="modelpick-") as folder:
         path = Path(folder) / "dataset.parquet"
         path.write_bytes(prepared.parquet)
         return save(store, Prepared(prepared.dataset, path), owner)

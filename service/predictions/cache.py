@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from cachetools import LRUCache, cached
 
-from schemas.datasets import ReadOptions
+from schemas.datasets import Read, ReadOptions
 from schemas.errors import ProblemError
 from schemas.limits import Limits
 from store import Store
@@ -46,7 +46,7 @@ class Models:
     def get(self, job_id: str, owner: str) -> Loaded:
         """The ledger is asked each time, since any API process may have deleted the job."""
         try:
-            self._store.jobs.plan(job_id, owner=owner)
+            self._store.jobs.check(job_id, owner=owner)
         except ProblemError:
             with self._guard:
                 self._cache.pop((job_id, owner), None)
@@ -59,6 +59,6 @@ class Models:
 
         model = Model(self._store.jobs.file(job_id, "model.onnx", owner=owner))
         plan = self._store.jobs.plan(job_id, owner=owner)
-        read = self._store.datasets.get(str(plan.spec.dataset), owner=owner).read
+        read = plan.read or Read(format="csv")
         names = [column.name for column in plan.columns]
         return Loaded(model, Training(read, names, str(plan.spec.target)), self._limits)

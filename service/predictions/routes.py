@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
 
-from schemas.predictions import Predictions, Rows
+from schemas.predictions import NewRows, Predictions
 from service.bodies import request_body
 from service.datasets.uploads import form_schema
 from service.dependencies import Caller, SettingsDep
@@ -30,7 +30,7 @@ async def _models(request: Request) -> Models:
     "/{job_id}/predict",
     response_model=Predictions,
     responses={200: _AS_CSV} | problems(400, 404, 409, 413, 415, 422, 507),
-    openapi_extra=request_body(Rows, form_schema(), _EXAMPLES),
+    openapi_extra=request_body(NewRows, form_schema(), _EXAMPLES),
 )
 async def predict(
     job_id: str,

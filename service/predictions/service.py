@@ -13,7 +13,7 @@ from fastapi.responses import StreamingResponse
 
 from schemas.datasets import ReadOptions
 from schemas.limits import Limits
-from schemas.predictions import Rows
+from schemas.predictions import NewRows
 from service.bodies import JSON, is_multipart, parse_json, read_body
 from service.datasets.uploads import Upload, receive
 from service.faults import validated
@@ -78,7 +78,7 @@ class Predictor:
 def _rows(body: Any) -> list[Any]:
     """Only the first row goes through pydantic, which would copy them all."""
     rows = body.get("data") if isinstance(body, dict) else None
-    validated(Rows, body | {"data": rows[:1]} if isinstance(rows, list) else body)
+    validated(NewRows, body | {"data": rows[:1]} if isinstance(rows, list) else body)
     assert isinstance(rows, list)
     return rows
 

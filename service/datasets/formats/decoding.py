@@ -1,12 +1,15 @@
 """Text files as UTF-8."""
 
+import re
 import shutil
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 from schemas.errors import ProblemError
 from service.datasets.formats.source import unreadable
 
+LONGEST_LINE = 2**24
 _BLOCK = 2**18
 # In order of preference.
 _ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252", "utf_16_le", "utf_16_be"]
@@ -25,11 +28,22 @@ def as_utf8(path: Path, encoding: str | None) -> tuple[Path, str]:
         ):
             shutil.copyfileobj(source, target)
     except UnicodeError as error:
-        raise wrong_encoding(encoding, "The file") from error
+        raise _wrong_encoding(encoding, "The file") from error
     return copy, encoding
 
 
-def wrong_encoding(encoding: str, what: str) -> ProblemError:
+def lines(path: Path) -> Iterator[str]:
+    """Of a UTF-8 file, each with its own line end."""
+    with path.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
+        for number, line in enumerate(iter(partial(file.readline, LONGEST_LINE), ""), 1):
+            if len(line) == LONGEST_LINE:
+                raise unreadable("text", f"line {number} has over {LONGEST_LINE:,} characters")
+            if not line.isascii() and re.search("[\udc80-\udcff]", line):
+                raise _wrong_encoding("UTF-8", f"Line {number}")
+            yield line
+
+
+def _wrong_encoding(encoding: str, what: str) -> ProblemError:
     return ProblemError(
         "wrong_encoding",
         f"{what} is not valid {encoding}. Name the file's encoding in the form field `encoding`, "

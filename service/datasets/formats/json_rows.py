@@ -10,6 +10,7 @@ from pydantic_core import from_json
 
 from schemas.datasets import Read
 from schemas.errors import ProblemError
+from service.datasets.formats.decoding import lines
 from service.datasets.formats.grid import open_grid
 from service.datasets.formats.objects import batch_of_objects
 from service.datasets.formats.source import Batch, Reading, Source, no_rows
@@ -18,6 +19,7 @@ _BATCH_ROWS = 2**13
 # A document is parsed whole, and its values take about this many times its size.
 _GROWTH = 10
 _BOM = b"\xef\xbb\xbf"
+_OBJECT_A_LINE = re.compile(rb"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*[^\s,}]")
 
 
 def open_rows(rows: Sequence[Any], reading: Reading, read: Read | None = None) -> Source:
@@ -26,12 +28,13 @@ def open_rows(rows: Sequence[Any], reading: Reading, read: Read | None = None) -
             yield batch_of_objects(rows[start : start + _BATCH_ROWS], reading, start)
 
     read = read or Read(format="json")
-    return Source(read, batches, lambda row: f"row {row + 1}", frozenset())
+    return Source(read, batches, lambda row: f"row {row + 1}")
 
 
 def open_json(path: Path, encoding: str, reading: Reading) -> Source:
-    first = [line for _, line in islice(_lines(path, reading), 2)]
-    if len(first) == 2 and re.fullmatch(rb"\{.*\}", first[0], re.DOTALL) and first[1][:1] != b",":
+    with path.open("rb") as file:
+        start = file.read(2**22).removeprefix(_BOM)
+    if _OBJECT_A_LINE.match(start):
         return _open_lines(path, Read(format="jsonl", encoding=encoding), reading)
     _check_size(path.stat().st_size, reading)
     rows = _table(_parse(path.read_bytes().removeprefix(_BOM), "The file"))
@@ -50,28 +53,21 @@ def _check_size(size: int, reading: Reading) -> None:
         raise reading.limits.refusal("max_memory_bytes", fact, remedy, status=413)
 
 
-def _lines(path: Path, reading: Reading) -> Iterator[tuple[int, bytes]]:
-    longest = reading.limits.max_memory_bytes // _GROWTH
-    with path.open("rb") as file:
-        for number, line in enumerate(iter(lambda: file.readline(longest + 1), b""), 1):
-            _check_size(len(line), reading)
-            if line := line.removeprefix(_BOM).strip():
-                yield number, line
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    return ((number, line) for number, line in enumerate(lines(path), 1) if not line.isspace())
 
 
 def _open_lines(path: Path, read: Read, reading: Reading) -> Source:
     def batches() -> Iterator[Batch]:
-        lines, done = _lines(path, reading), 0
-        while rows := [_parse(line, f"Line {n}") for n, line in islice(lines, _BATCH_ROWS)]:
+        numbered, done = _lines(path), 0
+        while rows := [_parse(line, f"Line {n}") for n, line in islice(numbered, _BATCH_ROWS)]:
             yield batch_of_objects(rows, reading, done)
             done += len(rows)
 
-    return Source(
-        read, batches, lambda row: f"line {next(islice(_lines(path, reading), row, None))[0]}"
-    )
+    return Source(read, batches, lambda row: f"line {next(islice(_lines(path), row, None))[0]}")
 
 
-def _parse(raw: bytes, what: str) -> Any:
+def _parse(raw: bytes | str, what: str) -> Any:
     """Python and pandas write NaN for a missing number, which this parser allows."""
     try:
         return from_json(raw)

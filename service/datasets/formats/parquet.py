@@ -14,7 +14,6 @@ from service.datasets.formats.objects import as_text
 from service.datasets.formats.source import Batch, Reading, Source, filled_names, unreadable
 
 _BATCH_CELLS = 2**21
-_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 _READ_AS_THEY_ARE = (
     pa.types.is_boolean,
     pa.types.is_date,
@@ -51,11 +50,15 @@ def _batches(path: Path, reading: Reading) -> Iterator[Batch]:
             columns = {
                 name: _cells(column.chunk(0))
                 for name, column in zip(names, table.columns, strict=True)
-                if reading.wants(name) and not _PANDAS_INDEX.fullmatch(name)
+                if reading.wants(name) and not _is_row_index(name, column.type)
             }
             text += sum(c.buffers()[2].size for c in columns.values() if c.type == pa.string())
             _check_size(text, reading)
             yield Batch(len(table), columns, names)
+
+
+def _is_row_index(name: str, kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) and bool(re.fullmatch(r"__index_level_\d+__", name))
 
 
 def _check_size(size: int, reading: Reading) -> None:
