@@ -45,7 +45,7 @@ def bin_fold(fold: Fold, study: Study, pulse: Pulse) -> BinnedFold:
 def predictions(scores: Floats, targets: Targets) -> Floats:
     """From raw scores with a row for each tree of an iteration."""
     if not targets.classes:
-        return scores[0] * targets.unit
+        return scores.ravel() * targets.unit
     probabilities = compiled.loss(len(targets.present)).predict_proba(scores.T)
     return over_all_classes(probabilities, targets.present, targets.classes)
 

@@ -31,7 +31,8 @@ class Ensemble:
     @classmethod
     def of(cls, trees: Sequence[Array]) -> "Ensemble":
         # Joining records as bytes skips a comparison of their fields for every tree.
-        return cls(np.frombuffer(b"".join(trees), NODE), np.array([len(tree) for tree in trees]))
+        joined = np.concatenate([tree.view(np.uint8) for tree in trees]).view(NODE)
+        return cls(joined, np.array([len(tree) for tree in trees]))
 
     @classmethod
     def load(cls, saved: Arrays) -> "Ensemble":

@@ -10,7 +10,7 @@ import numpy as np
 
 from schemas.candidates import Forest
 from schemas.transforms import Scale
-from worker.engine.arrays import Array, Floats
+from worker.engine.arrays import Array, Floats, Ints
 from worker.engine.columns import apply_scale
 from worker.engine.families.base import Pulse
 from worker.engine.families.trees import compiled
@@ -73,7 +73,8 @@ class Grown:
     values: Floats
 
     def predict(self, matrix: Array) -> Floats:
-        return self.values.take(self.tree.apply(matrix), axis=0)
+        leaves: Ints = self.tree.apply(matrix)
+        return self.values.take(leaves, axis=0)
 
     def nodes(self, leaf_numbers: Floats) -> Array:
         is_leaf = self.tree.children_left < 0
@@ -95,7 +96,7 @@ def grow(spec: Forest, fold: NarrowedFold, seed: int, pulse: Pulse) -> Iterator[
     matrix, targets = fold.matrix, fold.targets
     rows, classes = len(matrix), len(targets.present)
     drawn = min(rows, spec.max_rows)
-    gaps = np.isnan(matrix).any(axis=0)
+    gaps = np.isnan(matrix.max(axis=0))
     # The variance of a node is a difference of squares, which an offset would swamp.
     offset = 0.0 if classes else np.clip(0, targets.y.min(), targets.y.max())
     y = targets.y - offset

@@ -1,0 +1,139 @@
+"""Stopping, limits, batches and whole jobs."""
+
+from collections import Counter
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+import onnx
+import pytest
+from sklearn.ensemble import HistGradientBoostingRegressor
+
+from schemas.candidates import Boosting, Forest
+from tests.inline import run_inline
+from tests.studies import make_study, run_exported
+from tests.trees.fits import fitted, scored
+from worker.engine.families import boosting, family, forest
+from worker.engine.families.base import Failure, Fit
+from worker.engine.families.trees.booster import STOPPING_SHARE
+
+
+def noisy(rows=600, columns=3):
+    random = np.random.default_rng(0)
+    matrix = random.integers(8, size=(rows, columns)).astype(float)
+    return matrix, matrix[:, 0] + 2 * random.normal(size=rows)
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_early_stopping_keeps_the_best_iteration_on_rows_set_aside_from_training(ordered):
+    matrix, y = noisy()
+    study = replace(make_study(matrix, y), ordered=ordered)
+    spec = Boosting(iterations=100_000, learning_rate=0.2, min_leaf_rows=5, early_stopping=True)
+    [fit] = scored([spec], study)
+
+    rest, aside = study.set_aside(study.final.train, STOPPING_SHARE, study.seed)
+    estimator = HistGradientBoostingRegressor(learning_rate=0.2, max_iter=40, min_samples_leaf=5)
+    stages = list(estimator.fit(matrix[rest], y[rest]).staged_predict(matrix))
+    best = min(stages, key=lambda stage: np.mean((stage - y)[aside] ** 2))
+    assert best is not stages[-1]
+    np.testing.assert_allclose(fit.cv_predictions, best[study.final.cv], 1e-11)
+    assert fit.train_error == pytest.approx(np.mean((best - y)[study.final.train] ** 2) / 2)
+
+
+class Stop(BaseException):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("spec", "columns"),
+    [(Boosting(iterations=10**6), 3), (Forest(trees=10**6), 3), (Forest(trees=10**6), 500)],
+)
+def test_a_pulse_stops_a_fit_of_any_length(spec, columns):
+    study, kind = make_study(*noisy(columns=columns)), family(spec.family)
+
+    def stopping():
+        beats = count()
+
+        def pulse():
+            if next(beats) > 2 * columns + 5:
+                raise Stop
+
+        return pulse
+
+    with pytest.raises(Stop):
+        list(kind.score([spec], study.folds, study, stopping()))
+    with pytest.raises(Stop):
+        kind.fit(spec, study, None, stopping())
+
+
+@pytest.mark.parametrize(
+    "specs",
+    [[Boosting(iterations=n) for n in (1, 500, 900)], [Forest(trees=n) for n in (1, 500, 900)]],
+)
+def test_only_the_stages_past_the_leaf_limit_fail(specs, monkeypatch):
+    monkeypatch.setattr(family(specs[0].family), "MAX_LEAVES", 500)
+    fits = scored(specs, make_study(*noisy()))
+    assert [type(fit) for fit in fits] == [Fit, Failure, Failure]
+    assert "too large to store" in fits[1].reason
+
+
+@pytest.mark.parametrize("y", [[2.5], [2.5, 2.5, 2.5], [0, 1], [0, 1, 2]])
+@pytest.mark.parametrize("spec", [Boosting(iterations=2, early_stopping=True), Forest(trees=2)])
+def test_a_few_rows_give_a_finite_model_that_exports(spec, y):
+    study = make_study({"x": np.arange(len(y)), "kind": ["a"] * len(y)}, y, cv=0)
+    model, rows = fitted(spec, study), study.final.train
+    predicted = model.predict(study.table, rows)
+    np.testing.assert_allclose(predicted.sum(axis=1) if study.classes else predicted / 2.5, 1)
+    exported = run_exported(model, study.table, rows, study.classes)
+    np.testing.assert_allclose(exported, predicted, 1e-10, 1e-14)
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        Boosting(iterations=2, max_leaves=4).replace(lambda_=1.0),
+        Forest(trees=20, extra_random=True),
+        Forest(trees=5, min_leaf_rows=30),
+    ],
+)
+def test_a_hundred_classes_one_with_a_single_row_export_exactly(spec):
+    random = np.random.default_rng(0)
+    y = np.append(random.integers(99, size=1500), 99)
+    study = make_study(random.normal(size=(len(y), 2)) + y[:, None] / 20, y, cv=0)
+    model = fitted(spec, study)
+    for rows in np.arange(len(y)), np.array([7]):
+        exported = run_exported(model, study.table, rows, 100)
+        np.testing.assert_allclose(exported, model.predict(study.table, rows), 1e-10, 1e-14)
+
+
+def test_batches_cover_each_spec_on_each_fold_once_and_keep_stages_together():
+    study = make_study(*noisy(), folds=3)
+    grids = {
+        boosting: [Boosting(iterations=n, max_leaves=k) for n in (5, 900) for k in (2, 9, 20)],
+        forest: [Forest(trees=n, min_leaf_rows=k) for n in (5, 900) for k in (2, 9, 20)],
+    }
+    for kind, specs in grids.items():
+        batches = kind.batches(specs, study)
+        pairs = Counter((i, fold) for each in batches for i in each.specs for fold in each.folds)
+        assert pairs == Counter((i, fold) for i in range(6) for fold in range(3))
+        assert all((i + 3) % 6 in each.specs for each in batches for i in each.specs)
+
+
+@pytest.mark.parametrize(
+    "candidate", [{"family": "boosting", "iterations": 5}, {"family": "forest", "trees": 5}]
+)
+def test_a_jobs_model_passes_the_onnx_checker(candidate):
+    matrix, y = noisy()
+    columns = {"x": matrix[:, 0], "kind": matrix[:, 1].astype(str), "y": np.digitize(y, [2, 5])}
+    outcome = run_inline(columns, target="y", candidates=[candidate], diagnose=False)
+    assert outcome.result.selected.test_error < outcome.result.baseline.cv_error
+    onnx.checker.check_model(outcome.files["model.onnx"], full_check=True)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_learning_rate_that_diverges_loses_and_spoils_nothing_else():
+    matrix, y = noisy()
+    grid = {"family": "boosting", "learning_rate": [1e30, 0.1], "iterations": 20}
+    outcome = run_inline({"x": matrix[:, 0], "y": y}, target="y", candidates=[grid], diagnose=False)
+    assert outcome.result.selected.id == "c2"
+    assert outcome.result.selected.cv_error < outcome.result.baseline.cv_error
