@@ -3,7 +3,10 @@
 `modelpick --help` imports this module, so everything slow to import is loaded where it is used.
 """
 
+import atexit
+import gc
 import signal
+import sys
 from contextlib import ExitStack
 from enum import StrEnum
 from pathlib import Path
@@ -74,6 +77,8 @@ def run(
     for name in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(name) != signal.SIG_IGN:
             signal.signal(name, signal.default_int_handler)
+    # Collecting the garbage of a process that is about to end only keeps the user waiting.
+    atexit.register(gc.freeze)
 
     try:
         folder = OutputFolder.choose(out, file)
@@ -81,6 +86,8 @@ def run(
             # First, so that the worker starts up while this process does its own imports.
             service = stack.enter_context(private_service(families)) if url is None else url
 
+            # httpx does without its own command line, which takes longer to import than it does.
+            sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
             from service.cli.run_client import connect
             from service.cli.run_job import run_job
 

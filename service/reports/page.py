@@ -21,6 +21,9 @@ def template() -> Template:
         trim_blocks=True,
         auto_reload=False,
     )
+    # Compiled now rather than in the middle of the first page.
+    for name in ("chart.html", "report.css"):
+        environment.get_template(name)
     as_json = partial(json.dumps, indent=2, ensure_ascii=False)
     return environment.get_template("report.html", globals={"words": wording, "as_json": as_json})
 
