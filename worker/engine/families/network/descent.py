@@ -70,12 +70,8 @@ def descending(
 ) -> Iterator[Descent]:
     """`rng` draws each epoch's order."""
     kind, rows = route.program, len(examples.targets)
-    program = program_for(kind)
-    program.start(pad(start, kind.widths, examples.link) if isinstance(kind, Bucket) else start)
+    program, widths = program_for(kind), widths_of(start)
     schedule = Schedule(spec, rows, route.rows, rng)
-    try:
-        yield Descent(
-            program, route, schedule, examples, widths_of(start), spec.lambda_ / rows, pulse
-        )
-    finally:
-        program.release()
+    padded = pad(start, kind.widths, examples.link) if isinstance(kind, Bucket) else start
+    with program.holding(padded):
+        yield Descent(program, route, schedule, examples, widths, spec.lambda_ / rows, pulse)

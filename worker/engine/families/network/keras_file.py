@@ -38,7 +38,8 @@ def _config(layers: Layers) -> dict[str, Any]:
         ),
         _object("Dense", name="output", units=outputs, activation="linear"),
     ]
-    return _object("Sequential", module="keras", name="modelpick", layers=stack)
+    shape = [None, inputs]
+    return _object("Sequential", "keras", name="modelpick", layers=stack, build_input_shape=shape)
 
 
 def _object(kind: str, module: str = "keras.layers", **config: Any) -> dict[str, Any]:

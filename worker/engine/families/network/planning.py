@@ -11,8 +11,10 @@ from worker.engine.families.network.routes import FLOP_SECONDS, Route, choose_ro
 from worker.engine.study import Study
 from worker.engine.table import Category, Table
 
-_FIT_SECONDS = 0.004
-_EARLY_STOPPING_SECONDS = 0.03
+# The routes' figures are for an idle machine.
+_BUSY = 1.15
+_FIT_SECONDS = 0.005
+_EARLY_STOPPING_SECONDS = 0.07
 _PREPARED_CELL_SECONDS = 25e-9
 # Folds are shorter than this only together, since each unit has a cost of its own.
 _UNIT_SECONDS = 0.06
@@ -27,13 +29,13 @@ def route_for(spec: Network, widths: Sequence[int], link: Link, study: Study, ro
 
 
 def seconds(spec: Network, study: Study, rows: int) -> float:
-    """With early stopping, as if every epoch ran."""
+    """On the high side with early stopping, whose end cannot be foreseen."""
     inputs, outputs = _likely_inputs(study.table), output_count(study.classes)
     route = route_for(spec, [inputs, *spec.hidden, outputs], Link.of(study.classes), study, rows)
     # Each row is also transformed, and predicted in float64 at half the speed.
     each_row = inputs * _PREPARED_CELL_SECONDS + 6 * spec.parameters(inputs, outputs) * FLOP_SECONDS
     fixed = _FIT_SECONDS + spec.early_stopping * _EARLY_STOPPING_SECONDS
-    return fixed + rows * each_row + route.seconds(rows, spec)
+    return fixed + rows * each_row + _BUSY * route.seconds(rows, spec)
 
 
 def batches(specs: Sequence[Network], study: Study) -> list[Batch]:

@@ -4,8 +4,10 @@ The gradients are written out in raw operations. That takes fewer of them than a
 does, and traces in milliseconds.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, lru_cache
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,8 +56,9 @@ class Program:
     """Holds one network at a time, with its Adam moments."""
 
     def __init__(self, kind: Plain | Bucket) -> None:
+        self._lock = Lock()
         self._plain = kind if isinstance(kind, Plain) else None
-        self._in_pieces = self._plain is not None and self._plain.in_pieces
+        in_pieces = self._plain is not None and self._plain.in_pieces
         shapes = [[None, None], [None]] * kind.depth
         self._empty = [np.zeros([0] * len(shape), np.float32) for shape in shapes]
         # Each list alternates kernels and biases. The sums are for batches that come in pieces.
@@ -66,14 +69,21 @@ class Program:
             ]
             if needed
             else []
-            for needed in (True, True, True, self._in_pieces)
+            for needed in (True, True, True, in_pieces)
         )
         self._start = _traced(self._assign, [tf.TensorSpec(shape) for shape in shapes])
         self._read = _traced(lambda: _values(self._weights), [])
         self._train = _traced(self._loop, _FEED, compiled=self._plain is None)
 
-    def start(self, layers: Layers) -> None:
-        self._start(*[array for layer in layers for array in layer])
+    @contextmanager
+    def holding(self, layers: Layers) -> Iterator[None]:
+        """Start from these weights. A worker warms up in a thread of its own, hence the lock."""
+        with self._lock:
+            self._start(*[array for layer in layers for array in layer])
+            try:
+                yield
+            finally:
+                self._start(*self._empty)
 
     def train(self, feed: Feed) -> None:
         self._train(*feed)
@@ -81,9 +91,6 @@ class Program:
     def layers(self) -> Layers:
         arrays = self._read()
         return list(map(Layer, arrays[::2], arrays[1::2]))
-
-    def release(self) -> None:
-        self._start(*self._empty)
 
     def _assign(self, *weights: Tensor) -> list[Tensor]:
         _write(self._weights, weights)
@@ -103,10 +110,7 @@ class Program:
             # For each link with its own loss, this is the gradient at the scores.
             residuals = (self._predict(scores, feed) - targets) * shares
             gradients = _backward(weights, activations, residuals)
-            if self._in_pieces:
-                self._add_up(gradients, rate, feed)
-            else:
-                self._update(weights, gradients, rate, feed)
+            self._update(weights, gradients, rate, feed)
             return [index + 1]
 
         tf.while_loop(lambda index: index < feed.steps, step, [0], parallel_iterations=1)
@@ -117,23 +121,20 @@ class Program:
             return _LINKS[self._plain.link](scores)
         return tf.switch_case(feed.link, [lambda link=link: _LINKS[link](scores) for link in Link])
 
-    def _add_up(self, gradients: Sequence[Tensor], rate: Tensor, feed: Feed) -> None:
-        sums = [old + new for old, new in zip(_values(self._sums), gradients, strict=True)]
-
-        def close_batch() -> None:
-            self._update(_values(self._weights), sums, rate, feed)
-            _write(self._sums, [ops.ZerosLike(x=each) for each in sums])
-
-        tf.cond(rate > 0, close_batch, lambda: _write(self._sums, sums))
-
     def _update(
-        self, weights: Sequence[Tensor], gradients: Sequence[Tensor], rate: Tensor, feed: Feed
+        self, weights: Sequence[Tensor], gradients: list[Tensor], rate: Tensor, feed: Feed
     ) -> None:
-        gradients = list(gradients)
+        zero, beta1, beta2, epsilon = map(tf.constant, (0.0, BETA_1, BETA_2, EPSILON))
+        if self._sums:
+            # Until a batch's last piece, the gradients are kept and Adam stands still: its rate is
+            # zero and its betas are one. A `tf.cond` here would deadlock on a single thread.
+            unfinished = tf.cast(tf.equal(rate, 0), tf.float32)
+            gradients = [old + new for old, new in zip(_values(self._sums), gradients, strict=True)]
+            _write(self._sums, [unfinished * each for each in gradients])
+            beta1, beta2 = tf.maximum(beta1, unfinished), tf.maximum(beta2, unfinished)
         if self._plain is None or self._plain.penalised:
             for kernel in range(0, len(weights), 2):
                 gradients[kernel] += feed.decay * weights[kernel]
-        zero, beta1, beta2, epsilon = map(tf.constant, (0.0, BETA_1, BETA_2, EPSILON))
         # Once nothing else needs the old weights, they are updated in place and not copied.
         with tf.control_dependencies(gradients):
             for index, gradient in enumerate(gradients):

@@ -14,16 +14,22 @@ from schemas.candidates import Network
 from worker.engine.families.network.layers import Link
 
 # Seconds on one core, measured. Only their ratios bear on the choice of a program.
-FLOP_SECONDS = 1 / 160e9
-_UPDATE_SECONDS = 0.6e-9
-_CELL_SECONDS = 0.5e-9
+FLOP_SECONDS = 1 / 200e9
+_UPDATE_SECONDS = 0.4e-9
+_CELL_SECONDS = 0.3e-9
 _PLAIN_LAYER_SECONDS = 7.5e-6
 _COMPILED_LAYER_SECONDS = 2e-6
-_COMPILE_SECONDS = 0.45
+_COMPILE_SECONDS = 0.6
+# Early stopping seldom lets a fit run for longer.
+_EARLY_STOPPING_EPOCHS = 400
 
 # One call into TensorFlow runs for about this long at most, on this many cells of input.
 _CALL_SECONDS = 0.04
 _CALL_CELLS = 2**19
+
+
+def _likely_epochs(spec: Network) -> int:
+    return min(spec.epochs, _EARLY_STOPPING_EPOCHS) if spec.early_stopping else spec.epochs
 
 
 def _weight_count(widths: Sequence[int]) -> int:
@@ -65,20 +71,21 @@ class Bucket:
 
     def holds(self, widths: Sequence[int], rows: int) -> bool:
         inputs, *hidden, outputs = widths
-        return (
-            0 < len(hidden) < self.depth
-            and rows <= self.rows
-            and inputs <= self.widths[0]
-            and max(hidden) <= self.widths[1]
-            and outputs <= self.widths[-1]
-        )
+        if not 0 < len(hidden) < self.depth or rows > self.rows:
+            return False
+        # Spare layers must be wide enough to pass on the last hidden layer's values.
+        needed = [inputs, *hidden, *hidden[-1:] * (len(self.widths) - len(widths)), outputs]
+        return all(need <= width for need, width in zip(needed, self.widths, strict=True))
 
 
-BUCKETS = [
-    Bucket((inputs, *[width] * hidden, 16), rows)
-    for rows, inputs, width, hidden in product((32, 64), (32, 64), (32, 64), (2, 5))
+# Two programs serve every small network, so short fits never wait for a compilation.
+COMPILED_AHEAD = [Bucket((32, *[32] * hidden, 16), 32) for hidden in (2, 5)]
+# These are compiled for the first fit that repays it. Each holds about 5 MB from then on.
+BUCKETS = COMPILED_AHEAD + [
+    Bucket((inputs, *hidden, outputs), rows)
+    for hidden in ((128,), (64, 32), (64, 64), (128, 64), (128, 128))
+    for inputs, outputs, rows in product((16, 64), (1, 16), (32, 64))
 ]
-COMPILED_AHEAD = BUCKETS[:2]
 
 
 @dataclass(frozen=True)
@@ -92,8 +99,7 @@ class Route:
     setup_seconds: float = 0.0
 
     def seconds(self, rows: int, spec: Network) -> float:
-        batch = min(spec.batch_size, rows)
-        steps = spec.epochs * ceil(rows / max(1, min(batch, self.rows)))
+        steps = _likely_epochs(spec) * ceil(rows / min(spec.batch_size, self.rows))
         return self.setup_seconds + steps * self.step_seconds
 
 
@@ -120,8 +126,8 @@ def choose_route(spec: Network, widths: Sequence[int], link: Link, rows: int, fi
     """The quickest way through `fits` fits of about this many rows, whatever is cached."""
     batch = min(spec.batch_size, rows)
     routes = [compiled_route(bucket, fits) for bucket in BUCKETS if bucket.holds(widths, batch)]
-    # Early stopping tends to end a fit long before a compilation is repaid.
-    likely = spec.replace(epochs=ceil(spec.epochs / 3)) if spec.early_stopping else spec
+    # Early stopping may end a fit much sooner, so a compilation must repay itself three times.
+    likely = spec.replace(epochs=ceil(_likely_epochs(spec) / 3)) if spec.early_stopping else spec
     return min(
         [plain_route(spec, widths, link, rows), *routes],
         key=lambda route: route.seconds(rows, likely),

@@ -18,13 +18,17 @@ _SETTLING_STEPS = 512
 
 # Early stopping looks at the weights whenever the steps so far have grown by this share. The
 # running average then spans a fixed share of the training, however long that turns out to be.
-_LOOK_GROWTH = 1 / 16
+_LOOK_GROWTH = 1 / 32
 _FEWEST_LOOK_STEPS = 8
-_AVERAGE_WEIGHT = 0.25
-# It stops when this share of the epochs, within these bounds, has brought no real gain.
-_PATIENCE_SHARE = 0.1
-_PATIENCE_EPOCHS = (5, 50)
+_AVERAGE_WEIGHT = 0.12
+# It waits for a real gain for the longest of these. The share is of the steps up to the last gain:
+# a network that overfits at once is soon stopped, and one that is still creeping down is not.
+_PATIENCE_STEPS = 300
+_PATIENCE_EPOCHS = 5
+_PATIENCE_SHARE = 0.6
 _REAL_GAIN = 1e-3
+# On separable classes the loss shrinks for ever, so a gain must also be more than this.
+_NEGLIGIBLE_LOSS = 1e-6
 
 
 class DivergenceError(ArithmeticError):
@@ -52,12 +56,12 @@ def stop_early(descent: "Descent", start: Layers, aside: Examples) -> Layers:
     predicts better than they do, and its loss is smooth enough to show when to stop.
     """
     schedule = descent.schedule
-    patience = np.clip(
-        _PATIENCE_SHARE * schedule.total, *np.multiply(_PATIENCE_EPOCHS, schedule.per_epoch)
-    )
+    patience = max(_PATIENCE_STEPS, _PATIENCE_EPOCHS * schedule.per_epoch)
     best, lowest, to_beat = None, np.inf, np.inf
     average, looks, judged, gained = start, 0, 0, 0
-    while schedule.done < schedule.total and judged - gained < patience:
+    while schedule.done < schedule.total and judged - gained < max(
+        patience, _PATIENCE_SHARE * gained
+    ):
         descent.advance(max(_FEWEST_LOOK_STEPS, round(_LOOK_GROWTH * schedule.done)))
         looks += 1
         average = _moved(average, descent.layers(), max(_AVERAGE_WEIGHT, 2 / (looks + 1)))
@@ -70,7 +74,7 @@ def stop_early(descent: "Descent", start: Layers, aside: Examples) -> Layers:
         if loss < lowest:
             best, lowest = average, loss
         if loss < to_beat:
-            gained, to_beat = judged, loss * (1 - _REAL_GAIN)
+            gained, to_beat = judged, loss * (1 - _REAL_GAIN) - _NEGLIGIBLE_LOSS
     return _checked(best or average, start, descent)
 
 

@@ -1,0 +1,91 @@
+"""Each training path against Keras's `fit`, from the same weights and in the same batch order."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+from schemas.candidates import Network
+from worker.engine.families.network import routes
+from worker.engine.families.network.examples import Examples
+from worker.engine.families.network.layers import Link, glorot
+
+# 75 rows are three batches of 20 and one of 15.
+ROWS, BATCH, EPOCHS, RATE, ORDER_SEED = 75, 20, 6, 0.01, 7
+# Each link's outputs and λ.
+TASKS = {Link.IDENTITY: (1, 2.0), Link.LOGISTIC: (1, 0.0), Link.SOFTMAX: (4, 0.5)}
+
+
+def problem(link):
+    rng = np.random.default_rng(link)
+    inputs = rng.normal(size=(ROWS, 5)).astype(np.float32)
+    signal = inputs[:, 0] * inputs[:, 1] + inputs[:, 2]
+    cuts = {Link.LOGISTIC: [0], Link.SOFTMAX: [-1, 0, 1]}
+    targets = np.digitize(signal, cuts[link]) if link in cuts else signal
+    outputs, penalty = TASKS[link]
+    spec = Network(learning_rate=RATE, epochs=EPOCHS, batch_size=BATCH, **{"lambda": penalty})
+    return spec, glorot([5, 11, 7, outputs], rng), Examples(inputs, targets, link)
+
+
+@cache
+def keras_weights(link):
+    import keras
+
+    spec, start, examples = problem(link)
+    penalty = keras.regularizers.L2(spec.lambda_ / (2 * ROWS))
+    dense = [
+        keras.layers.Dense(len(bias), activation, kernel_regularizer=penalty)
+        for (_, bias), activation in zip(start, ["relu", "relu", None], strict=True)
+    ]
+    model = keras.Sequential([keras.Input([5]), *dense])
+    model.set_weights([array for layer in start for array in layer])
+    losses = {
+        Link.IDENTITY: lambda y, scores: keras.losses.mean_squared_error(y, scores) / 2,
+        Link.LOGISTIC: keras.losses.BinaryCrossentropy(from_logits=True),
+        Link.SOFTMAX: keras.losses.SparseCategoricalCrossentropy(from_logits=True),
+    }
+    model.compile(keras.optimizers.Adam(RATE), losses[link], jit_compile=False)
+    rng = np.random.default_rng(ORDER_SEED)
+    for _ in range(EPOCHS):
+        order = rng.permutation(ROWS)
+        x, y = examples.inputs[order], examples.targets[order, None]
+        model.fit(x, y, batch_size=BATCH, shuffle=False, verbose=0)
+    return model.get_weights()
+
+
+def route(path, spec, link):
+    plain = routes.plain_route(spec, [5, 11, 7, TASKS[link][0]], link, ROWS)
+    return {
+        "plain": plain,
+        "short calls": replace(plain, steps=3),
+        "batches in pieces": replace(plain, program=replace(plain.program, in_pieces=True), rows=8),
+        "padded": routes.compiled_route(routes.COMPILED_AHEAD[0]),
+        "spare layers": routes.compiled_route(routes.COMPILED_AHEAD[1]),
+        "compiled on demand": routes.compiled_route(routes.Bucket((16, 64, 32, 16), 64)),
+    }[path]
+
+
+@pytest.mark.parametrize("link", Link, ids=lambda link: link.name)
+@pytest.mark.parametrize(
+    "path",
+    ["plain", "short calls", "batches in pieces", "padded", "spare layers", "compiled on demand"],
+)
+def test_training_ends_at_the_weights_that_keras_reaches(path, link):
+    from worker.engine.families.network.descent import descending
+
+    spec, start, examples = problem(link)
+    order = np.random.default_rng(ORDER_SEED)
+    with descending(spec, start, examples, route(path, spec, link), order, lambda: None) as descent:
+        descent.advance(descent.schedule.total)
+        trained = [array for layer in descent.layers() for array in layer]
+    assert np.abs(trained[0] - start[0].kernel).max() > 0.1
+    for ours, theirs in zip(trained, keras_weights(link), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=2e-5)
+
+
+def test_kernels_start_uniform_within_glorots_limit():
+    ((kernel, bias),) = glorot([400, 200], np.random.default_rng(0))
+    assert kernel.dtype == np.float32
+    assert np.quantile(kernel, [0, 0.25, 0.5, 1]) == pytest.approx([-0.1, -0.05, 0, 0.1], abs=1e-3)
+    assert not bias.any()
