@@ -1,0 +1,219 @@
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.metrics import mean_absolute_error, mean_squared_error, root_mean_squared_error
+from sklearn.model_selection import TimeSeriesSplit, train_test_split
+
+from tests.polynomial.reference import grid, mixed_table, regression, scored, terms
+from tests.studies import make_study, no_pulse
+from worker.engine.families import polynomial
+from worker.engine.families.base import Failure
+from worker.engine.study import Fold
+
+ERRORS = {
+    "half_mse": lambda y, predicted: mean_squared_error(y, predicted) / 2,
+    "mse": mean_squared_error,
+    "rmse": root_mean_squared_error,
+    "mae": mean_absolute_error,
+}
+
+
+def assert_as_scikit_learn(columns, study, specs, folds=None, checked=None):
+    """`checked` names the folds to compare, where the reference is slow."""
+    matrices, y, error = {}, study.y, ERRORS[study.metric]
+    for fit in scored(specs, study, folds):
+        spec, train, cv = specs[fit.index], fit.fold.train, fit.fold.cv
+        if checked and fit.fold.index not in checked:
+            continue
+        key = fit.fold, spec.replace(lambda_=0.0).key
+        if key not in matrices:
+            matrices[key] = terms(columns, train, spec)
+        x = matrices[key]
+        expected = regression(spec).fit(x[train], y[train]).predict(x)
+        assert fit.cv_predictions == pytest.approx(expected[cv], rel=1e-8, abs=1e-8 * y.std())
+        assert error(y[cv], fit.cv_predictions) == pytest.approx(error(y[cv], expected[cv]), 1e-8)
+        on_train = error(y[train], expected[train])
+        assert fit.train_error == pytest.approx(on_train, rel=1e-8, abs=1e-18)
+        assert fit.parameters == x.shape[1] + 1
+
+
+@pytest.mark.parametrize("metric", ERRORS)
+def test_every_metric_matches_scikit_learn(metric):
+    columns, y = mixed_table(150, gaps=0.05, levels=[3])
+    study = make_study(columns, y + 1e4, folds=3, metric=metric)
+    assert_as_scikit_learn(columns, study, grid([1, 3], [0, 10]))
+
+
+@pytest.mark.parametrize("standardize_first", [True, False])
+def test_folds_that_share_one_pass_keep_their_own_fills_scales_and_categories(standardize_first):
+    columns, y = mixed_table(12_000, numbers=4, gaps=0.02, levels=[4, 3])
+    columns["once_missing"] = np.append(np.nan, np.random.default_rng(1).normal(size=11_999))
+    if not standardize_first:
+        columns = {name: columns[name] for name in ("once_missing", "c0", "c1")}
+    study = make_study(columns, y, folds=3)
+    specs = grid([1, 3], [0, 100], standardize_first=standardize_first)
+    assert_as_scikit_learn(columns, study, specs)
+
+
+def test_many_powers_on_many_rows():
+    columns, y = mixed_table(10_000, numbers=7, levels=[2])
+    assert_as_scikit_learn(columns, make_study(columns, y, folds=3), grid([2, 3], [1]), checked=[1])
+
+
+def test_a_wide_category_on_many_rows():
+    columns, y = mixed_table(40_000, numbers=2, gaps=0.01, levels=[50])
+    assert_as_scikit_learn(columns, make_study(columns, y, folds=3), grid([2], [0, 1]), checked=[0])
+
+
+@pytest.mark.parametrize("rows", [120, 9_000])
+def test_collinear_and_constant_columns_get_the_minimum_norm_answer(rows):
+    columns, y = mixed_table(rows, numbers=2, levels=[3])
+    columns |= {
+        "sum": 2 * columns["x0"] - columns["x1"],
+        "constant": np.full(rows, 7.0),
+        "flag": (y > np.quantile(y, 0.3)).astype(float),
+        "twin": columns["c0"],
+    }
+    assert_as_scikit_learn(columns, make_study(columns, y, folds=3), grid([1, 2], [0, 1e-6, 1]))
+
+
+def test_badly_conditioned_powers_keep_their_digits_across_folds():
+    random = np.random.default_rng(3)
+    columns = {"x": random.uniform(size=30_000), "z": random.uniform(size=30_000)}
+    columns["z"] = columns["x"] + columns["z"] / 30
+    y = np.sin(5 * columns["x"]) + random.normal(size=30_000) / 10
+    study = make_study(columns, y, folds=3)
+    assert_as_scikit_learn(columns, study, grid([1, 5], [0, 1e-6]), checked=[2])
+
+
+@pytest.mark.parametrize(("rows", "numbers", "degrees"), [(40, 6, [1, 2, 3]), (400, 25, [1, 2])])
+def test_more_terms_than_rows(rows, numbers, degrees):
+    columns, y = mixed_table(rows, numbers)
+    assert_as_scikit_learn(columns, make_study(columns, y), grid(degrees, [0, 0.1, 10]))
+
+
+def test_more_terms_than_rows_with_repeated_rows():
+    columns, y = mixed_table(40, numbers=8)
+    columns = {name: values[np.arange(40) % 30] for name, values in columns.items()}
+    assert_as_scikit_learn(columns, make_study(columns, y, folds=3), grid([2], [0, 1]))
+
+
+def test_hundreds_of_terms():
+    columns, y = mixed_table(900, numbers=21, levels=[3])
+    assert_as_scikit_learn(columns, make_study(columns, y), grid([2], [0, 1]))
+
+
+@pytest.mark.parametrize("trend", [0, 50])
+def test_forward_chained_and_subsampled_folds(trend):
+    columns, y = mixed_table(12_000, numbers=4, gaps=0.01, levels=[3])
+    columns["x0"] = columns["x0"] + np.linspace(0, trend, 12_000) * np.nanstd(columns["x0"])
+    study, specs = make_study(columns, y, folds=3), grid([3], [0.1])
+    chained = [Fold(k, *parts) for k, parts in enumerate(TimeSeriesSplit(3).split(y))]
+    assert_as_scikit_learn(columns, study, specs, chained)
+    assert_as_scikit_learn(columns, study, specs, [study.sampled(f, 7_000) for f in study.folds])
+
+
+def test_an_outlier_in_one_fold_costs_the_fold_without_it_no_digits():
+    columns, y = mixed_table(12_000, numbers=4)
+    study = make_study(columns, y, folds=3)
+    columns["x0"][study.folds[2].cv[0]] = 1e7
+    study = make_study(columns, y, folds=3)
+    assert_as_scikit_learn(columns, study, grid([3], [1]), checked=[2])
+
+
+def test_knots_are_the_training_quantiles_without_useless_ones():
+    columns, y = mixed_table(300, numbers=2, gaps=0.05, levels=[3])
+    columns |= {"mostly_zero": (y - 1).clip(min=0), "two_values": np.arange(300.0) % 2}
+    specs = grid([1], [0, 1], knots=5) + grid([2], [1], knots=3) + grid([1], [1])
+    assert_as_scikit_learn(columns, make_study(columns, y, folds=3), specs)
+
+
+def test_categories_alone():
+    columns, y = mixed_table(200, levels=[4, 3])
+    columns = {name: columns[name] for name in ("c0", "c1")}
+    assert_as_scikit_learn(columns, make_study(columns, y, folds=2), grid([1, 2], [0, 1]))
+
+
+def test_folds_with_dates_score_the_same_together_as_alone():
+    columns, y = mixed_table(12_000, gaps=0.02)
+    columns["when"] = 1.7e9 + np.random.default_rng(0).uniform(0, 4e6, 12_000)
+    study = make_study(columns, y + np.sin(columns["when"] / 13_751), folds=3, dates=["when"])
+    specs = grid([3], [1])
+    for fit in scored(specs, study):
+        (alone,) = scored(specs, study, [fit.fold])
+        assert fit.cv_predictions == pytest.approx(alone.cv_predictions, abs=1e-9)
+
+
+def test_powers_that_overflow_fail_alone():
+    columns, y = mixed_table(50, numbers=1)
+    study = make_study({"x": columns["x0"] + 1e9}, y)
+    low, high = sorted(
+        scored(grid([1, 40], [0], standardize_first=False), study), key=lambda fit: fit.index
+    )
+    assert low.train_error < y.var() / 2
+    assert isinstance(high, Failure)
+    assert "Lower `degree`" in high.reason
+
+
+def test_a_quartic_in_calendar_years_is_fitted_whole():
+    years = np.arange(1990.0, 2030)
+    y = ((years - 2010) / 10) ** 4
+    for fit in scored(grid([4], [0]), make_study({"year": years}, y)):
+        assert fit.cv_predictions == pytest.approx(y[fit.fold.cv], abs=1e-10)
+
+
+NIST = {"Norris": 1, "Pontius": 2, "Filip": 10, "Longley": 1} | {
+    f"Wampler{number}": 5 for number in range(1, 6)
+}
+
+
+@pytest.mark.parametrize("name", NIST)
+def test_nist_residuals_match_the_certified_ones(name, shared_data):
+    path = shared_data / "real" / "nist" / f"{name}.dat"
+    certified = float(re.search(r"Residual +\d+ +(\S+)", path.read_text())[1])
+    y, *x = np.loadtxt(path, skiprows=60).T
+    study = make_study(np.transpose(x), y, cv=0, metric="mse")
+    expected = pytest.approx(certified, rel=1e-9, abs=0 if certified else 1e-28 * (y @ y))
+    specs = grid(range(1, NIST[name] + 1), [0])
+    assert scored(specs, study)[-1].train_error * len(y) == expected
+    model = polynomial.fit(specs[-1], study, None, no_pulse)
+    assert np.square(model.predict(study.table, study.final.train) - y).sum() == expected
+
+
+EXACT = [
+    (406.193742, 551.778903),
+    (49.111609, 87.698412),
+    (47.616322, 81.150879),
+    (47.146466, 79.431349),
+    (47.142575, 79.586859),
+    (41.383878, 98.742262),
+    (39.249611, 99.323454),
+    (38.981364, 99.048456),
+    (37.971709, 109.589530),
+    (37.036469, 121.850692),
+]
+TRUNCATED = [
+    *EXACT[:5],
+    (47.150081, 79.215423),
+    (41.888590, 97.864140),
+    (42.407524, 96.878221),
+    (42.925750, 95.802357),
+    (43.430838, 94.652506),
+]
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [({}, EXACT), ({"standardize_first": False, "rank_tolerance": 1e-6}, TRUNCATED)],
+)
+def test_the_labs_errors_at_each_degree(options, expected, shared_data):
+    x, y = np.loadtxt(shared_data / "lab" / "data_w3_ex1.csv", delimiter=",").T
+    train, held = train_test_split(np.arange(50), test_size=0.4, random_state=1)
+    cv, _ = train_test_split(held, test_size=0.5, random_state=1)
+    fold = Fold(0, np.sort(train), np.sort(cv))
+    study = replace(make_study({"x": x}, y), folds=[fold], final=fold)
+    fits = scored(grid(range(1, 11), [0], **options), study)
+    errors = [(fit.train_error, study.error(fold.cv, fit.cv_predictions)) for fit in fits]
+    assert np.array(errors) == pytest.approx(np.array(expected), rel=1e-6)

@@ -1,0 +1,118 @@
+"""Logistic regression, binary or multinomial, along a path of λs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from schemas.candidates import Polynomial
+from worker.engine.arrays import Floats, Ints
+from worker.engine.families.base import Pulse
+from worker.engine.families.polynomial.basis import Basis
+from worker.engine.families.polynomial.curvature import Imprecise
+from worker.engine.families.polynomial.descent import Descent, NotConverged
+from worker.engine.families.polynomial.design import Design, Examples
+from worker.engine.families.polynomial.least_squares import Tall, Wide
+from worker.engine.families.polynomial.scaling import measure
+from worker.engine.families.polynomial.sharing import Summaries
+from worker.engine.families.polynomial.solutions import LambdaPath, Solution, Unsolved, lambda_paths
+from worker.engine.families.polynomial.spectra import Spectrum
+
+# With fewer rows × terms, a pass is all overhead and float32 gains nothing.
+LEAST_SINGLE_CELLS = 2**17
+# Solutions are handed on after about this much work, so that a time limit finds them scored.
+HOLD_SECONDS = 0.25
+# The intercept of a class that no training row has. Its probability is exactly 0.
+ABSENT = -1e30
+NOT_CONVERGED = "The fit did not converge. Raise `lambda`, or lower `degree`."
+
+
+def solve(
+    specs: Mapping[int, Polynomial], bases: Sequence[Basis], y: Ints, classes: int, pulse: Pulse
+) -> Iterator[tuple[int, list[Solution] | Unsolved]]:
+    """A fold's position with some of its solutions, until all are given."""
+    for fold, basis in enumerate(bases):
+        counts = np.bincount(y[basis.train], minlength=classes)
+        present = np.flatnonzero(counts)
+        codes = (np.cumsum(counts > 0) - 1)[y[basis.train]]
+        for path in lambda_paths(specs):
+            solver = _Solver(basis, path, codes, counts[present], pulse)
+            held, handed_at = [], 0.0
+            for lambda_, indices in path.indices.items():
+                try:
+                    weights = _over_all_classes(solver.weights(lambda_), present, classes)
+                    held.append(Solution(indices, path.degree, weights))
+                except NotConverged:
+                    yield fold, Unsolved(indices, NOT_CONVERGED)
+                if held and abs(solver.spent - handed_at) >= HOLD_SECONDS:
+                    yield fold, held
+                    held, handed_at = [], solver.spent
+            del solver
+            if held:
+                yield fold, held
+
+
+class _Solver:
+    """Starts in the cheapest arithmetic, and moves on whenever that proves too coarse.
+
+    The stages are float32 passes, float64 passes, and float64 passes over whitened terms. The
+    weights and the Hessian's factors are float64 throughout.
+    """
+
+    def __init__(self, basis: Basis, path: LambdaPath, y: Ints, counts: Ints, pulse: Pulse) -> None:
+        self._basis, self._tolerance = basis, path.tolerance
+        terms, outputs = basis.terms.up_to(path.degree), len(counts) if len(counts) > 2 else 1
+        scaling = measure(terms.blocks(basis.train, pulse), terms.width)
+        self._examples = Examples(terms, scaling, basis.train, y, outputs, pulse)
+        logs = np.log(counts)
+        self._start = np.zeros((outputs, terms.width))
+        self._start[:, 0] = logs - logs.mean() if outputs > 1 else logs[1] - logs[0]
+        large = len(y) * terms.width * outputs >= LEAST_SINGLE_CELLS and not terms.dense_start
+        self._first_stage = 2 if path.tolerance is not None else 0 if large else 1
+        self._stage = self._first_stage
+        self._descent: Descent | None = None
+
+    @property
+    def spent(self) -> float:
+        return self._descent.spent if self._descent else 0.0
+
+    def weights(self, lambda_: float) -> Floats:
+        """For the unscaled terms. Each λ starts from the one before."""
+        start = self._start
+        if not lambda_ and self._descent:
+            # There may be no optimum, and where the fit ends must not depend on the other λs.
+            design = self._descent.design if self._stage == self._first_stage else None
+            self._descent = design and Descent(design, design.from_scaled(start))
+            self._stage = self._first_stage
+        while True:
+            if not self._descent:
+                design = self._design()
+                self._descent = Descent(design, design.from_scaled(start))
+            try:
+                found = self._descent.design.to_scaled(self._descent.minimise(lambda_))
+                return self._examples.scaling.unscaled(found)
+            except Imprecise:
+                if self._descent.design.whitened:
+                    raise NotConverged from None
+                start = self._descent.design.to_scaled(self._descent.point.weights)
+                self._stage, self._descent, design = self._stage + 1, None, None
+
+    def _design(self) -> Design:
+        dtype = np.float64 if self._stage else np.float32
+        return Design(self._examples, dtype, self._spectrum() if self._stage == 2 else None)
+
+    def _spectrum(self) -> Spectrum:
+        basis, terms, pulse = self._basis, self._examples.terms, self._examples.pulse
+        nothing = np.zeros(terms.table.rows)
+        if terms.width > len(basis.train):
+            return Wide(basis, terms.degree, nothing, pulse).spectrum(terms.degree, self._tolerance)
+        tall = Tall(Summaries([basis], terms.degree, nothing, pulse), 0, basis, pulse)
+        return tall.spectrum(terms.degree, self._tolerance)
+
+
+def _over_all_classes(weights: Floats, present: Ints, classes: int) -> Floats:
+    if len(present) == classes:
+        return weights
+    widened = np.zeros((classes, weights.shape[1]))
+    widened[:, 0] = ABSENT
+    widened[present] = weights if len(present) > 2 else np.concatenate([-weights, weights]) / 2
+    return widened

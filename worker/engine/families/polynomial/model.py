@@ -1,0 +1,62 @@
+"""A fitted polynomial: its predictions, its published transforms and its ONNX nodes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from schemas.transforms import Transforms
+from worker.engine.arrays import Floats, Ints
+from worker.engine.families.base import Pulse
+from worker.engine.families.polynomial.basis import Basis
+from worker.engine.families.polynomial.export import score_nodes
+from worker.engine.table import Table
+
+if TYPE_CHECKING:
+    from worker.engine.graph import Graph
+
+
+def predictions(scores: Floats, classes: int) -> Floats:
+    """From scores with a column for each example, which this may overwrite."""
+    if not classes:
+        values: Floats = scores[0]
+        return values
+    if classes == 2:
+        scores = np.concatenate([np.zeros_like(scores), scores])
+    with np.errstate(all="ignore"):
+        scores -= scores.max(axis=0)
+        np.exp(scores, out=scores)
+        scores /= scores.sum(axis=0)
+    return scores.T
+
+
+@dataclass(frozen=True)
+class PolynomialModel:
+    basis: Basis
+    degree: int
+    # For the unscaled terms, constant first.
+    weights: Floats
+    classes: int
+    pulse: Pulse
+
+    def predict(self, table: Table, rows: Ints) -> Floats:
+        (scores,) = self.basis.on(table, self.degree).scores([self.weights], rows, self.pulse)
+        return predictions(scores, self.classes)
+
+    def transforms(self) -> Transforms:
+        scaling = self.basis.scaling(self.degree, self.pulse)
+        coefficients = (self.weights * scaling.spread)[:, self.basis.published_order(self.degree)]
+        intercept = self.weights[:, 0] + self.weights @ scaling.mean
+        rows = slice(None) if self.classes > 2 else 0
+        solved = {
+            "coefficients": coefficients[rows].tolist(),
+            "intercept": intercept[rows].tolist(),
+        }
+        return self.basis.transforms(self.degree, self.pulse).model_copy(update=solved)
+
+    def export(self, graph: "Graph") -> str:
+        return graph.link(score_nodes(graph, self.basis, self.degree, self.weights), self.classes)
+
+    def files(self) -> Mapping[str, bytes]:
+        return {}

@@ -1,0 +1,89 @@
+"""What a fit will cost, and how a grid is cut into units."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from schemas.candidates import Polynomial
+from schemas.widths import MAX_CATEGORIES
+from worker.engine.families.base import Batch
+from worker.engine.families.polynomial import costs
+from worker.engine.families.polynomial.terms import SPARSE_COST
+from worker.engine.study import Study
+from worker.engine.table import Category
+
+# A unit has its own overhead, and may make one more worker decode the table.
+LEAST_UNIT_SECONDS = 0.03
+DECODE_SECONDS_PER_CELL = 2e-8
+MOST_UNITS = 10
+
+
+@dataclass(frozen=True)
+class _Shape:
+    width: int
+    cells: int
+    columns: int
+
+
+def _shape(spec: Polynomial, study: Study) -> _Shape:
+    cells = study.table.columns.values()
+    hot = [
+        min(len(each.values), MAX_CATEGORIES + 1) for each in cells if isinstance(each, Category)
+    ]
+    width = 1 + spec.terms(len(cells) - len(hot), sum(hot))
+    return _Shape(width, width - max(0, sum(hot) - SPARSE_COST * (len(hot) + 1)), len(cells))
+
+
+def seconds(spec: Polynomial, study: Study, rows: int) -> float:
+    shape = _shape(spec, study)
+    width, cells = shape.width, shape.cells
+    preparing = 4e-4 + shape.columns * (4e-5 + rows * 6e-9) + 2 * costs.expansion(rows, cells)
+    side = min(rows, width)
+    gram = costs.gram(rows, cells, width) if rows > width else costs.gram(width, rows, rows)
+    if not study.classes:
+        return preparing + gram + min(costs.eigen(side), 3e-3 + 3 * costs.cholesky(side))
+    outputs = study.classes if study.classes > 2 else 1
+    steps = (15 if outputs == 1 else 60) * costs.logistic_step(rows, cells, outputs)
+    hessians = 2 * outputs * (gram + costs.cholesky(side))
+    return preparing + (steps + min(hessians, 10 * steps)) / (2 if rows * width > 2**17 else 1)
+
+
+def batches(specs: Sequence[Polynomial], study: Study) -> list[Batch]:
+    """Specs that share work stay together. What is too small for a unit joins the other scraps."""
+    sharing: dict[tuple[int, bool, int], list[int]] = {}
+    for index, spec in enumerate(specs):
+        key = spec.knots, spec.standardize_first, spec.degree if study.classes else 0
+        sharing.setdefault(key, []).append(index)
+    table, folds = study.table, np.arange(len(study.folds))
+    least = LEAST_UNIT_SECONDS + DECODE_SECONDS_PER_CELL * table.rows * len(table.columns) / 2
+    units, scraps, scrap_seconds = [], [], 0.0
+    for indices in sharing.values():
+        common, each = _grid_seconds([specs[index] for index in indices], study)
+        if common + each * len(folds) < least:
+            scraps += indices
+            scrap_seconds += common + each * len(folds)
+            if scrap_seconds >= least:
+                units.append(Batch(sorted(scraps), folds.tolist()))
+                scraps, scrap_seconds = [], 0.0
+            continue
+        # Every further unit repeats the common work.
+        parts = int(each * len(folds) / (least + common))
+        parts = min(max(1, parts), len(folds), 2 if common else MOST_UNITS)
+        units += [Batch(indices, part.tolist()) for part in np.array_split(folds, parts)]
+    return [*units, Batch(sorted(scraps), folds.tolist())] if scraps else units
+
+
+def _grid_seconds(specs: Sequence[Polynomial], study: Study) -> tuple[float, float]:
+    """The work that the folds have in common, and each fold's own."""
+    top, fold = max(specs, key=lambda spec: spec.degree), study.folds[-1]
+    shape, rows = _shape(top, study), len(fold.train)
+    first = seconds(top, study, rows)
+    scoring = len(specs) * (8e-5 + len(fold.cv) * (1e-8 + shape.cells * 3e-11))
+    if study.classes:
+        return 0.0, first * (1 + min(len(specs) - 1, 30) / 6) + 4 * scoring
+    solving = min(costs.eigen(min(rows, shape.width)), len(specs) * costs.cholesky(shape.width))
+    if top.knots or not costs.sharing_pays(shape.width, shape.cells, rows):
+        return 0.0, first + solving + scoring
+    summing = costs.expansion(rows, shape.cells) + costs.gram(rows, shape.cells, shape.width)
+    return summing, first - summing + solving + scoring
