@@ -17,8 +17,9 @@ from worker.engine.families.trees.bins import MISSING, Bins
 from worker.engine.families.trees.ensemble import NODE
 from worker.engine.families.trees.views import views
 
-# A split of a node with this many cells is slow enough to pulse after.
+# A pulse follows the split of a node with this many cells, and every so many nodes.
 _PULSE_CELLS = 2**20
+_PULSE_NODES = 64
 # Waiting leaves keep their histograms up to this many bins in all, at 20 bytes each.
 _HISTOGRAM_BINS = 2**24
 # NumPy compares with these faster than with Python's integers.
@@ -108,7 +109,7 @@ class Grower:
             consider(left, on_left, of_left, *sums)
             sums = split.sum_gradient_right, split.sum_hessian_right, split.value_right
             consider(right, on_right, of_right, *sums)
-            if on_left + on_right + MISSING > many_rows:
+            if on_left + on_right + MISSING > many_rows or not right % _PULSE_NODES:
                 self._pulse()
 
         steps = np.array([nodes[node][1] for node in leaves])
