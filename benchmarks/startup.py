@@ -2,7 +2,9 @@
 
 import argparse
 import json
+import math
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -18,7 +20,7 @@ from tests.serving import MODELPICK, environment
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 # The example job as a user would write it. It has no interval, diagnosis or report.
-SCRIPT = """
+EXAMPLE_SCRIPT = """
 import json, sys
 import joblib, pandas as pd
 from sklearn.compose import make_column_transformer
@@ -57,6 +59,30 @@ pd.DataFrame({"actual": y, "predicted": best.predict(table)}).to_csv("prediction
 print(mean_squared_error(y_test, best.predict(x_test)) / 2)
 """
 
+# Nearly all of its time is its imports, so it is the harder one to match.
+TINY_SCRIPT = """
+import sys
+import pandas as pd
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+
+train, rest = train_test_split(pd.read_csv(sys.argv[1]).to_numpy(), test_size=0.4, random_state=1)
+cv, test = train_test_split(rest, test_size=0.5, random_state=1)
+
+def error(model, rows):
+    return ((model.predict(rows[:, :1]) - rows[:, 1]) ** 2).mean() / 2
+
+models = [
+    make_pipeline(
+        StandardScaler(), PolynomialFeatures(degree), StandardScaler(), LinearRegression()
+    ).fit(train[:, :1], train[:, 1])
+    for degree in range(1, 11)
+]
+print(error(min(models, key=lambda model: error(model, cv)), test))
+"""
+
 
 def output_of(*command):
     variables = environment()
@@ -79,15 +105,30 @@ def show_help(rounds):
     print_row("`modelpick --help`, seconds", ours, "", "", "about 0.3", "")
 
 
-def run(rounds):
-    table, spec = EXAMPLES / "houses.csv", EXAMPLES / "specs" / "houses.json"
+def against_script(name, rounds, table, spec, script):
     (job, error), (ours, theirs) = race(
         rounds,
         [MODELPICK, "run", table, "--spec", spec, "--json"],
-        [sys.executable, "-c", SCRIPT, table, spec],
+        [sys.executable, "-c", script, table, spec],
     )
-    errors = f"{json.loads(job)['result']['selected']['test_error']:.1f} / {float(error):.1f}"
-    print_row("`modelpick run` on the example, seconds", ours, theirs, theirs / ours, "1×", errors)
+    errors = f"{json.loads(job)['result']['selected']['test_error']:.4g} / {float(error):.4g}"
+    print_row(f"`modelpick run`, {name}, seconds", ours, theirs, theirs / ours, "1×", errors)
+
+
+def example(rounds):
+    table, spec = EXAMPLES / "houses.csv", EXAMPLES / "specs" / "houses.json"
+    against_script("the example", rounds, table, spec, EXAMPLE_SCRIPT)
+
+
+def tiny(rounds):
+    draw = random.Random(1)
+    lines = [f"{x},{math.sin(x) + draw.gauss(0, 0.2)}" for x in (n / 10 for n in range(50))]
+    grid = {"family": "polynomial", "degree": list(range(1, 11))}
+    with tempfile.TemporaryDirectory() as folder:
+        table, spec = Path(folder, "tiny.csv"), Path(folder, "spec.json")
+        table.write_text("\n".join(["x,y", *lines]))
+        spec.write_text(json.dumps({"target": "y", "candidates": [grid]}))
+        against_script("50 rows, degrees 1–10", rounds, table, spec, TINY_SCRIPT)
 
 
 def idle(rounds):
@@ -108,7 +149,7 @@ def idle(rounds):
         print_row("Idle `modelpick serve`, % of a core", share(2 * rounds), "", "", "under 3", "")
 
 
-CASES = {"help": show_help, "run": run, "idle": idle}
+CASES = {"help": show_help, "tiny": tiny, "example": example, "idle": idle}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -17,6 +17,7 @@ from service.reports.wording import figure, parameters, sentence_case
 
 _LEADERS, _FAILURES, _MEMBERS = 10, 3, 6
 _LABEL_WIDTH, _WIDEST = 12, 110
+_LOOKS = "Compare runs by their cv errors: choosing by the test error makes it too low."
 
 
 @dataclass(frozen=True)
@@ -94,11 +95,13 @@ def _findings(summary: Summary) -> Iterator[Entry]:
         yield _labelled("Finding", f"{sentence_case(finding.code)}. {finding.message}")
 
 
-def _files(folder: Path, saved: list[str]) -> Iterator[Entry]:
+def _files(folder: Path, saved: list[str], scored: bool) -> Iterator[Entry]:
     yield _labelled("Report", str(folder / saved[0]), bold=True)
     yield _labelled("Beside it", ", ".join(saved[1:]))
     if NEXT_SPEC_FILE in saved:
         yield _labelled("Next", f"Try the first step with --spec {folder / NEXT_SPEC_FILE}")
+        if scored:
+            yield _labelled("", _LOOKS)
 
 
 def _rendered(entry: Entry) -> str:
@@ -119,7 +122,7 @@ def print_result(summary: Summary, folder: Path, saved: list[str]) -> None:
         _winner(summary),
         _advice(summary),
         _findings(summary),
-        _files(folder, saved),
+        _files(folder, saved, summary.selected.test_error is not None),
     ]
     text = "\n\n".join(filter(None, ("\n".join(map(_rendered, each)) for each in sections)))
     typer.echo(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))

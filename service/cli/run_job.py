@@ -19,7 +19,7 @@ from service.reports.wording import figure
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Callable[[Job], None]]:
+def _progress_bar(queued: str) -> Iterator[Callable[[Job], None]]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, SpinnerColumn, TimeElapsedColumn
 
@@ -34,7 +34,7 @@ def _progress_bar() -> Iterator[Callable[[Job], None]]:
             errors = [each.cv_error for each in candidates if each.cv_error is not None]
             best = f"best cv error {figure(min(errors))}" if errors else ""
             if job.state == "queued":
-                bar.update(task, description="Waiting for a worker")
+                bar.update(task, description=queued)
             else:
                 doing = f"Fitting {done}/{total}"
                 bar.update(task, description=doing, completed=done, total=total, best=best)
@@ -82,7 +82,7 @@ def run_job(
     as_json: bool,
 ) -> None:
     if sys.stderr.isatty() and not as_json:
-        with _progress_bar() as show:
+        with _progress_bar("Warming up" if client.private else "Waiting for a worker") as show:
             answer = _follow(client, client.submit(table, spec, form), show)
     else:
         answer = _follow(client, client.submit(table, spec, form), None)
