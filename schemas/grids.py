@@ -50,7 +50,8 @@ def _grid_of(single: type[BaseCandidate]) -> type[Grid]:
     for name, field in single.model_fields.items():
         one: Any = field.rebuild_annotation()
         if name != "family":
-            many = Annotated[list[one], Field(min_length=1), Tag("many")]
+            # Failing fast keeps a long list of bad values from costing a complaint for each.
+            many = Annotated[list[one], Field(min_length=1, fail_fast=True), Tag("many")]
             form = Discriminator(_form_of(name))
             one = Annotated[Annotated[one, Tag("one")] | many, form]
         options = partial(Field, description=field.description, exclude_if=field.exclude_if)

@@ -84,10 +84,10 @@ class Spec(Schema):
     target: str
     task: Task | None = Field(default=None, description="Inferred from the target when null.")
     features: Features | None = None
-    exclude: list[str] = []
+    exclude: Annotated[list[str], Field(fail_fast=True)] = []
     split: Split = Field(default_factory=Split)
     metric: MetricName | None = None
-    candidates: Annotated[list[AnyGrid], Field(min_length=1)] = Field(
+    candidates: Annotated[list[AnyGrid], Field(min_length=1, fail_fast=True)] = Field(
         default=[{"family": "auto"}], validate_default=True
     )
     selection: Literal["lowest_cv", "one_standard_error"] = "lowest_cv"

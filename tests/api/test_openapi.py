@@ -8,6 +8,7 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
+from service.openapi import BODIES
 from tests.api.samples import ROWS, TABLE, WAIT, line_job
 
 CHECKS = [
@@ -41,6 +42,12 @@ def test_operations_have_plain_ids_and_a_description(document):
     operations = [each for path in document["paths"].values() for each in path.values()]
     assert sorted(each["operationId"] for each in operations) == sorted(OPERATIONS)
     assert all(each["description"] for each in operations)
+
+
+@pytest.mark.parametrize("body", BODIES)
+def test_no_other_schema_takes_a_request_body_s_name(document, body):
+    described = document["components"]["schemas"][body.__name__]
+    assert described["properties"].keys() == body.model_fields.keys()
 
 
 def test_the_inline_example_runs_as_it_is(client, document):

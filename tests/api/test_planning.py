@@ -1,6 +1,7 @@
 from datetime import UTC, datetime
 
 import pytest
+from pydantic import ValidationError
 
 from schemas.datasets import Column, Dataset, Read
 from schemas.errors import ProblemError
@@ -223,6 +224,14 @@ def test_a_malformed_spec_gets_a_pointer_into_what_was_sent(spec, pointer, words
     _, found, detail = refusal(table(), **spec)
     assert found == pointer
     assert words in detail
+
+
+def test_a_long_list_of_bad_values_costs_one_complaint():
+    bad = [0] * 1000
+    spec = {"target": "y", "features": bad, "exclude": bad}
+    with pytest.raises(ValidationError) as raised:
+        Spec.model_validate(spec | {"candidates": [LINE | {"degree": bad}] * 1000})
+    assert raised.value.error_count() == 3
 
 
 def test_degree_10_on_30_columns_is_refused_with_its_term_count():

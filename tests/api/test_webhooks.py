@@ -75,9 +75,9 @@ def test_a_name_is_judged_by_the_address_that_it_leads_to(receiver):
 @pytest.mark.skipif(not shutil.which("openssl"), reason="openssl makes the certificate.")
 def test_tls_is_checked_against_the_url_s_name(receiver, tmp_path, monkeypatch):
     pem = tmp_path / "localhost.pem"
-    request = "openssl req -x509 -nodes -newkey ed25519 -subj /CN=localhost -addext".split()
+    request = ["openssl", "req", "-x509", "-nodes", "-newkey", "ed25519", "-subj", "/CN=localhost"]
     files = ["-keyout", pem, "-out", pem]
-    subprocess.run([*request, "subjectAltName=DNS:localhost", *files], check=True)
+    subprocess.run([*request, "-addext", "subjectAltName=DNS:localhost", *files], check=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(pem)
     receiver.socket = context.wrap_socket(receiver.socket, server_side=True)
