@@ -117,6 +117,15 @@ def test_pure_noise_asks_for_other_columns():
     assert (diagnosis.verdict, actions["more_features"].advice) == ("unclear", "try")
 
 
+def test_an_exact_fit_needs_nothing_but_flawless_labels_prove_little():
+    frame = linear(100, 1, 1)
+    diagnosis, actions = diagnosed(frame.assign(y=2 * frame.x0), polynomial())
+    assert (diagnosis.verdict, actions["more_data"].advice) == ("good_fit", "skip")
+    apart = frame.assign(x0=frame.x0 + np.sign(frame.x0), y=(frame.x0 > 0).astype(int))
+    diagnosis, actions = diagnosed(apart, polynomial())
+    assert (diagnosis.verdict, actions["more_data"].advice) == ("good_fit", "unknown")
+
+
 @pytest.mark.parametrize(("rows", "split"), [(15, {}), (500, {"cv": 0})])
 def test_without_enough_cv_rows_nothing_is_claimed(rows, split):
     diagnosis, actions = diagnosed(linear(rows), polynomial(), split=split)

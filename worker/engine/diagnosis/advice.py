@@ -29,6 +29,9 @@ def _action(name: ActionName, evidence: Evidence) -> Action:
     trial = evidence.trials.get(name)
     if evidence.obstacle:
         return Action(action=name, advice="unknown", evidence=f"{evidence.obstacle}.")
+    if evidence.exact and evidence.study.classes:
+        reason = f"The winner is flawless on the {len(evidence.study.cv_rows):,} cv rows, so they "
+        return Action(action=name, advice="unknown", evidence=f"{reason}cannot show a gain.")
     if evidence.exact:
         reason = f"The cv error is {figure(evidence.error)}, which leaves nothing to gain."
         return Action(action=name, advice="skip", evidence=reason)

@@ -19,6 +19,8 @@ from worker.engine.trust.ties import worse_by
 ENOUGH_CV_ROWS = 2_000
 MOST_CV_ROWS = 20_000
 MOST_FOLDS = 10
+# The rest of the budget covers estimates that prove too low.
+SPENT_SHARE = 0.75
 # Drawing a sample, and predicting a cv row, as seconds for each row and shares of a training row.
 DRAW_SECONDS = 6e-8
 CV_ROW_COST = 0.1
@@ -37,7 +39,7 @@ class Bench:
 
     def __init__(self, study: Study, winner: Standing, budget: float, pulse: Pulse) -> None:
         self.study, self.winner, self.pulse = study, winner, pulse
-        self.budget = self.left = budget
+        self.budget, self.left = budget, SPENT_SHARE * budget
         self.rows = max(len(fold.train) for fold in study.folds)
         # A sample much smaller than this says little about the whole.
         self.fewest_rows = min(max(self.rows // 8, 100), 1_000)

@@ -42,8 +42,8 @@ def with_penalty(spec: Single, value: float) -> Change:
 
 def more_penalty(spec: Single, rows: int) -> Changes:
     now = penalty(spec)
-    # Lambda weighs against a sum over the rows.
-    unit = 10.0 ** round(log10(rows))
+    # A lambda equal to the rows halves a weight. The best one seldom grows with a large table.
+    unit = 10.0 ** round(log10(min(rows, 10_000)))
     if isinstance(spec, Forest):
         values = [now * 4, now * 12]
     elif isinstance(spec, Boosting):

@@ -22,7 +22,7 @@ from worker.engine.standings import Standing
 from worker.engine.study import Fold, Study
 from worker.engine.trust.sampling import mean_error
 
-BUDGET_SHARE = 0.55
+AMPLE_ROWS = 10_000
 FEWEST_ROWS = 6
 MOST_CURABLE = 0.95
 # The extrapolation's own standard error, as a share of the gain.
@@ -60,15 +60,19 @@ class Plan:
     # The rows of further steps, which are only for show.
     lower: list[int]
 
+    @property
+    def share(self) -> float:
+        """Of the budget. Beyond ample rows, a larger sample adds little."""
+        return 0.2 if self.rows > AMPLE_ROWS else 0.55
+
 
 def learning_curve(bench: Bench) -> tuple[list[CurvePoint], Growth | None]:
     whole = Step(round(fmean(len(fold.train) for fold in bench.study.folds)), [bench.winner])
     steps, growth = [], None
-    allowance = BUDGET_SHARE * bench.budget
     affordable = (
         plan
         for plan in _plans(bench)
-        if bench.entry_seconds(plan.size) + _seconds(bench, plan) <= allowance
+        if bench.entry_seconds(plan.size) + _seconds(bench, plan) <= plan.share * bench.budget
     )
     if plan := next(affordable, None):
         part = bench.part(plan.size)

@@ -70,8 +70,8 @@ def run(
     for position, (action, proposed) in enumerate(waiting):
         # Columns were ranked on the last fold's training rows, which the other folds score on.
         sizes = [size for size in bench.sizes if size.folds == 1 or action != "fewer_features"]
-        # Half of what is left, unless this is the last action or that buys nothing.
-        for share in (0.5, 1.0) if waiting[position + 1 :] else (1.0,):
+        # A fair share of what is left, or all of it if that buys nothing.
+        for share in (1 / min(3, len(waiting) - position), 1.0):
             if trial := _best(bench, proposed, sizes, share * bench.left):
                 yield action, trial
                 break

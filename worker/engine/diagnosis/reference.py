@@ -18,12 +18,13 @@ from worker.engine.families.base import Fit, Pulse
 from worker.engine.study import Fold, Study
 from worker.engine.trust import screening
 
-BUDGET_SHARE = 0.3
+BUDGET_SHARE = 0.25
 # Training rows and kernels, from the best model to the cheapest.
 SHAPES = ((8_000, 400), (3_000, 200), (1_500, 120), (600, 60), (200, 40))
 MOST_COLUMNS = 60
 MOST_CATEGORIES = 12
 MOST_CLASSES = 50
+BLOCK_ROWS = 256
 ROUNDS = 3
 # The columns' weights are learnt on this share of the kernels.
 EARLY_SHARE = 0.5
@@ -103,7 +104,9 @@ def _predict(
         slopes = np.sqrt(fit.steepness) * stretch
         if not last and slopes.any():
             stretch = slopes / slopes.max() + 0.01
-    scores = _kernel(on_cv * stretch, fit.centres)[0] @ fit.weights + fit.offset
+    blocks = np.array_split(on_cv * stretch, 1 + len(on_cv) // BLOCK_ROWS)
+    scores = np.vstack([_kernel(each, fit.centres)[0] @ fit.weights for each in blocks])
+    scores += fit.offset
     shares = dict.fromkeys(study.features, 0.0)
     pulls = np.square(slopes) * on_train.var(axis=0)
     for name, share in zip(owners, pulls / (pulls.sum() or 1.0), strict=True):

@@ -36,8 +36,14 @@ def verdict(evidence: Evidence) -> tuple[Verdict, str]:
             f"The cv error, {error}, misses the goal of {figure(goal)}, but the cv rows cannot "
             "say whether bias or variance is the cause."
         )
-    if not evidence.growth or not evidence.reference:
-        return "unclear", f"The cv error, {error}, beats {baseline}, but {evidence.shortfall}."
+    # On a tight budget the reference is small, and its failure alone does not clear a polynomial.
+    plain = evidence.subject and evidence.subject.family == "polynomial"
+    untried = plain and "polynomial_features" not in evidence.trials
+    if not evidence.growth or not evidence.reference or untried:
+        return "unclear", (
+            f"The cv error, {error}, beats {baseline}, but not enough was tried to judge it: "
+            f"{evidence.shortfall}."
+        )
     return "good_fit", (
         f"The cv error, {error}, beats {baseline}, and nothing that was tried is clearly "
         f"{MATERIAL:.0%} better."
