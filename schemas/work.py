@@ -41,7 +41,7 @@ class Unit(Schema):
     folds: list[int] = []
     # The units whose blobs this one reads.
     sources: list[str] = []
-    # Seconds before the deadline at which it must stop, to leave time for what follows.
+    # Seconds to leave for refitting the winner, in place of the job's `reserve`.
     margin: float = 0.0
     # For a diagnosis: the result so far, the winner's block losses, and the seconds to spend.
     result: Result | None = None

@@ -42,7 +42,7 @@ def mixed_table(rows=400, classes=0, seed=0):
 
 def csv_artifact(client, job, name):
     content = io.BytesIO(client.artifact(job, name).content)
-    return pd.read_csv(content, keep_default_na=False, na_values=[""], float_precision="round_trip")
+    return pd.read_csv(content, keep_default_na=False, na_values=[""])
 
 
 def numbers_of(result):

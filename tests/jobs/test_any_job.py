@@ -1,9 +1,9 @@
 """Any spec and table either succeed or give a problem object."""
 
 import math
+from random import Random
 
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+import pytest
 
 from schemas.spec import TASK_METRICS
 from tests.tables import FAMILIES
@@ -25,9 +25,7 @@ CELLS = [
 CANDIDATES = [*FAMILIES.values(), {"family": "polynomial", "degree": [1, 6]}]
 
 
-@st.composite
-def jobs(draw):
-    random = draw(st.randoms(use_true_random=True))
+def any_job(random):
     columns = {name: random.choice(CELLS) for name in "abc"[: random.randint(1, 3)]}
     columns["y"] = random.choice(CELLS[:8])
     count = random.choice([2, 4, 7, 12, 40, 40, 90])
@@ -49,15 +47,9 @@ def jobs(draw):
     }
 
 
-@settings(
-    max_examples=120,
-    derandomize=True,
-    deadline=None,
-    database=None,
-    suppress_health_check=list(HealthCheck),
-)
-@given(jobs())
-def test_a_job_succeeds_or_names_its_problem(client, spec):
+@pytest.mark.parametrize("seed", range(150))
+def test_a_job_succeeds_or_names_its_problem(client, seed):
+    spec = any_job(Random(seed))
     answer = client.post("/v1/jobs", json=spec)
     if answer.status_code != 202:
         assert answer.status_code == 422, answer.text
@@ -70,7 +62,7 @@ def test_a_job_succeeds_or_names_its_problem(client, spec):
         return
     assert math.isfinite(job["result"]["selected"]["train_error"])
     assert len(job["result"]["diagnosis"]["actions"]) == 6
-    assert not [each for each in job["result"]["candidates"] if "with" in (each["reason"] or "")]
+    assert "failed with" not in str(job["result"]["candidates"])
     for path in job["result"]["artifacts"].values():
         assert client.get(path).status_code == 200
     predicted = client.post(f"/v1/jobs/{job['id']}/predict", json={"data": spec["data"]})

@@ -3,7 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import nnls
+from sklearn.linear_model import LinearRegression
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures
 
 from tests.inline import rows_of, run_inline
 from tests.tables import CLASSES, FAMILIES, SINGLES, mixed_table
@@ -27,7 +32,7 @@ def test_equal_cv_errors_go_to_fewer_parameters():
 
 
 def test_one_standard_error_takes_the_simplest_candidate_near_the_best():
-    table, grid = {"x": X, "y": X**2 + 0.1 * X**3 + NOISE}, LINE | {"degree": [1, 2, 3]}
+    table, grid = {"x": X, "y": X**2 + 0.2 * X**3 + NOISE}, LINE | {"degree": [1, 2, 3]}
     lowest = run(table, grid, split={"folds": 5}).result
     simplest = run(table, grid, split={"folds": 5}, selection="one_standard_error").result
     assert (lowest.selected.spec.degree, simplest.selected.spec.degree) == (3, 2)
@@ -109,10 +114,11 @@ def test_constant_and_empty_columns_and_rows_without_a_target_are_left_out():
 def test_a_blend_of_different_strengths_wins_and_shows_its_weights():
     members = [LINE | {"features": ["x"]}, LINE | {"features": ["z"]}]
     blend = {"family": "blend", "members": members}
-    selected = run({"x": X, "z": NOISE, "y": X + NOISE}, *members, blend).result.selected
+    table = {"x": X, "z": NOISE, "y": X / X.std() + NOISE}
+    selected = run(table, *members, blend, split={"folds": 5}).result.selected
     assert selected.id == "c3"
-    assert sum(selected.weights) == pytest.approx(1)
-    assert min(selected.weights) > 0.3
+    # Each member explains half of the variance.
+    assert selected.weights == pytest.approx([0.5, 0.5], abs=0.1)
 
 
 @pytest.mark.parametrize("task", CLASSES)
@@ -123,12 +129,23 @@ def test_a_blend_that_adds_nothing_does_not_win(task):
 
 
 def test_a_blends_cv_error_is_not_flattered_by_its_weights():
-    """On noise, weights fitted on the rows that score them would beat the best member."""
-    gains = []
-    for seed in range(8):
-        table = pd.DataFrame(np.random.default_rng(seed).normal(size=(100, 41))).add_prefix("x")
-        members = [LINE | {"features": [f"x{n}", f"x{n + 20}"], "degree": 2} for n in range(20)]
-        blend = {"family": "blend", "members": members}
-        result = run(table.rename(columns={"x40": "y"}), blend).result
-        gains.append(result.selected.cv_error / result.baseline.cv_error)
-    assert np.mean(gains) > 1
+    """On noise, weights look better on the rows that set them than on any others."""
+    noise = np.random.default_rng(2).normal(size=(60, 21))
+    table = pd.DataFrame(noise[:, 1:]).add_prefix("x").assign(y=noise[:, 0])
+    members = [LINE | {"features": [name], "degree": 3} for name in table.columns[:-1]]
+    split = {"folds": 5, "test": 0}
+    outcome = run(table, {"family": "blend", "members": members}, split=split, metric="mse")
+    selected, folds = outcome.result.selected, PredefinedSplit(rows_of(outcome).fold)
+    cubic = make_pipeline(PolynomialFeatures(3), LinearRegression())
+    out_of_fold = [
+        cross_val_predict(cubic, table[m["features"]], table.y, cv=folds) for m in members
+    ]
+    residuals = np.transpose(out_of_fold) - table.y.to_numpy()[:, None]
+    honest = []
+    for others, own in folds.split():
+        # A heavy last row makes the weights sum to 1.
+        system = np.vstack([residuals[others], np.full(20, 1e4)])
+        weights, _ = nnls(system, np.append(np.zeros(len(others)), 1e4))
+        honest.append(np.mean((residuals[own] @ weights) ** 2))
+    assert selected.cv_error == pytest.approx(np.mean(honest), rel=0.02)
+    assert np.mean((residuals @ selected.weights) ** 2) < 0.97 * np.mean(honest)

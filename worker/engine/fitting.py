@@ -58,7 +58,7 @@ def export_share(study: Study, saved: bool) -> float:
 def run_fit(unit: Unit, study: Study, context: Context, closing: float) -> Output:
     folds = [study.folds[index] for index in unit.folds]
     share = export_share(study, saved=study.final in folds) / len(folds)
-    clock = Clock(context, closing, max(unit.margin, context.reserve), share)
+    clock = Clock(context, closing, unit.margin or context.reserve, share)
     keep = study.blending or (study.metric == "auc_error" and len(study.folds) > 1)
     scores, losses, reserve, elapsed = [], [], 0.0, 0.0
     arrays: dict[str, Array] = {}

@@ -53,9 +53,7 @@ class Job:
         units = [] if done else self._requested_units(board)
         clock = Clock(context, ending.closing_seconds(self.prepared))
         for auto in [each for each in self.plan.candidates if isinstance(each, Auto)][:1]:
-            board, proposed = Search(
-                auto, self.plan.spec.time_limit or 0, board, done, clock
-            ).step()
+            board, proposed = Search(auto, self.plan.spec, board, done, clock).step()
             units += proposed
         if not units:
             return ending.choose(self.plan, self.prepared, result, board, done)

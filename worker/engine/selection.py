@@ -8,6 +8,7 @@ from schemas.results import Selected
 from schemas.spec import Spec
 from worker.engine.leaderboard import Leaderboard
 from worker.engine.standings import Standing
+from worker.engine.trust.follow_up import figure
 from worker.engine.trust.sampling import mean_error
 from worker.engine.trust.ties import standard_error, tied
 
@@ -26,7 +27,7 @@ def select(board: Leaderboard, spec: Spec, baseline: Standing) -> tuple[Standing
     floor = ROUNDING**2 if spec.metric in ("half_mse", "mse") else ROUNDING
     level = _within(eligible, lowest * (1 + ROUNDING) + floor * baseline.cv_error)
     winner = min(level, key=lambda each: (_size(each), each.candidate.train_error or 0.0))
-    error = f"cv error ({lowest:.4g})"
+    error = f"cv error ({figure(lowest)})"
 
     if spec.selection == "one_standard_error":
         near = _within(eligible, winner.cv_error + (standard_error(winner, board.study) or 0.0))

@@ -54,7 +54,8 @@ class Schedule:
         return True
 
     def units(self) -> list[Unit]:
-        margin = self._pace.wall(list(self._exports.values()))
+        # A little less than planned, so that a fit that is nearly done is not thrown away.
+        margin = 0.85 * self._pace.wall(list(self._exports.values()))
         return [unit.model_copy(update={"margin": margin}) for unit, _ in self._units]
 
 

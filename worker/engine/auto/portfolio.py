@@ -21,7 +21,8 @@ Value = TypeVar("Value")
 MAX_TERMS = 1_500
 LAMBDAS = (0.1, 3.0, 30.0, 300.0, 3_000.0)
 STAGES = (0.12, 0.22, 0.38, 0.62, 1.0)
-SLOWEST_RATE, FASTEST_RATE = 0.015, 0.3
+SLOWEST_RATE, FASTEST_RATE = 0.02, 0.3
+FEWEST_STEPS = 300
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Sizer:
             return []
         return [spec.replace(lambda_=each) for each in LAMBDAS]
 
-    def boosting(self, spec: Boosting, path: float) -> Proposal:
+    def boosting(self, spec: Boosting, path: float) -> list[Boosting]:
         """`path` is rate × iterations: how far to go. More time buys smaller steps."""
         iterations = self.affordable(spec, "iterations", max(20, path / SLOWEST_RATE))
         if iterations < 8:
@@ -66,23 +67,22 @@ class Sizer:
         batch = int(np.clip(2 ** round(np.log2(self.rows / 64)), 32, 256))
         spec = spec.replace(batch_size=batch, early_stopping=True)
         epochs = self.affordable(spec, "epochs", most)
-        return (
-            [spec.replace(epochs=epochs)] if epochs * self.rows >= 300 * batch > 0 < epochs else []
-        )
+        return [spec.replace(epochs=epochs)] if epochs * self.rows >= FEWEST_STEPS * batch else []
 
 
 def first_answers(sizer: Sizer, features: list[str] | None) -> Iterator[Proposal]:
     """Cheap enough that there is always an answer."""
     line = Polynomial(features=features)
     yield sizer.polynomial(line) or [line.replace(lambda_=LAMBDAS[1])]
-    yield sizer.boosting(_boosting(12, 10, 3, 0.6, features), path=8)
+    yield sizer.boosting(_boosting(12, 10, 0, features), path=10)
 
 
 def probes(sizer: Sizer, features: list[str] | None) -> Iterator[Proposal]:
     """One of each kind of model, to learn which kinds suit the table."""
-    deep = int(np.clip(sizer.rows / 150, 16, 96))
-    yield sizer.boosting(_boosting(deep, 5, 3, 0.4, features), path=15)
-    yield sizer.boosting(_boosting(5, 5, 3, 0.4, features), path=25)
+    deep = int(np.clip(sizer.rows / 200, 12, 64))
+    yield sizer.boosting(_boosting(deep, 5, 0, features), path=22)
+    yield sizer.boosting(_boosting(deep, 3, 4, features), path=30)
+    yield sizer.boosting(_boosting(4, 5, 30, features), path=40)
     yield sizer.network(Network(hidden=[128, 64], learning_rate=0.003, features=features), 150)
     share = 0.5 if sizer.study.classes else 0.7
     yield sizer.forest(Forest(extra_random=True, max_features=share, features=features), 150)
@@ -90,11 +90,9 @@ def probes(sizer: Sizer, features: list[str] | None) -> Iterator[Proposal]:
     yield sizer.polynomial(Polynomial(degree=2, knots=3, features=features))
 
 
-def _boosting(
-    leaves: int, leaf_rows: int, penalty: float, share: float, features: list[str] | None
-) -> Boosting:
-    spec = Boosting(max_leaves=leaves, min_leaf_rows=leaf_rows, max_features=share)
-    return spec.replace(lambda_=float(penalty), features=features)
+def _boosting(leaves: int, leaf_rows: int, thresholds: int, features: list[str] | None) -> Boosting:
+    spec = Boosting(max_leaves=leaves, min_leaf_rows=leaf_rows, random_thresholds=thresholds)
+    return spec.replace(lambda_=2.0, tree_features=0.7, features=features)
 
 
 def neighbour(spec: Single, cut_short: bool, sizer: Sizer, random: np.random.Generator) -> Proposal:
@@ -105,13 +103,20 @@ def neighbour(spec: Single, cut_short: bool, sizer: Sizer, random: np.random.Gen
 
     if isinstance(spec, Boosting):
         path = spec.learning_rate * spec.iterations * (3 if cut_short else 1.8)
+        thresholds = spec.random_thresholds
         varied = spec.replace(
-            max_leaves=int(np.clip(spec.max_leaves * pick(0.6, 1, 1.6), 2, 512)),
-            min_leaf_rows=pick(2, 5, 10, 20),
-            lambda_=pick(0.3, 1.0, 3.0, 10.0),
-            max_features=pick(0.25, 0.4, 0.6),
+            max_leaves=int(np.clip(round(spec.max_leaves * pick(0.6, 1, 1, 1.5)), 2, 512)),
+            min_leaf_rows=pick(2, 3, 5, 10),
+            lambda_=pick(0.5, 1.0, 3.0, 8.0),
+            tree_features=pick(0.5, 0.65, 0.8),
+            random_thresholds=min(100, max(1, round(thresholds * pick(0.5, 1, 2))))
+            if thresholds
+            else pick(0, 0, 60),
         )
-        return sizer.boosting(varied, path)
+        proposal = sizer.boosting(varied, path)
+        # A much coarser run than the one that it varies would add nothing.
+        coarse = proposal and proposal[0].learning_rate > max(0.12, 1.5 * spec.learning_rate)
+        return [] if coarse and not cut_short else proposal
     if isinstance(spec, Network):
         hidden = pick([128, 128], [256, 128], [128, 128, 64], [64, 64, 64])
         rate = pick(0.002, 0.004, 0.008)

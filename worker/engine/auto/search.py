@@ -11,6 +11,7 @@ import numpy as np
 
 from schemas.candidates import Auto, Blend, Single
 from schemas.results import Candidate
+from schemas.spec import Spec
 from schemas.work import Done, Unit
 from worker.engine.arrays import Floats
 from worker.engine.auto import evidence, portfolio
@@ -18,15 +19,16 @@ from worker.engine.auto.evidence import Run, run_key
 from worker.engine.auto.pace import Schedule, measure
 from worker.engine.auto.portfolio import Proposal, Sizer
 from worker.engine.clock import Clock
+from worker.engine.ending import DIAGNOSIS_SHARE_OF_LIMIT
 from worker.engine.fitting import export_share, fit_units, unit_seconds
 from worker.engine.leaderboard import Leaderboard, skipped
 
 # What a proposal may cost, folds and refit together, as a share of the time limit.
-FIRST_ANSWER, PROBE, MAIN, LATER = 0.05, 0.14, 0.42, 0.2
+FIRST_ANSWER, PROBE, MAIN, LATER = 0.05, 0.13, 0.42, 0.3
 # Probes that together cost more than this share of the limit must first do well on one fold.
 RACED = 0.25
 # A round is full at this share of the limit, or at this many proposals.
-ROUND, ROUND_PROPOSALS = 0.55, 6
+ROUND, ROUND_PROPOSALS = 0.9, 6
 # The search ends when this many rounds have not lowered the blend's loss by this share.
 PATIENCE, GAIN = 2, 0.002
 MAX_MEMBERS = 24
@@ -36,15 +38,18 @@ class Search:
     """One step: it reads the leaderboard as it stands, and adds to it."""
 
     def __init__(
-        self, auto: Auto, limit: float, board: Leaderboard, done: Sequence[Done], clock: Clock
+        self, auto: Auto, spec: Spec, board: Leaderboard, done: Sequence[Done], clock: Clock
     ) -> None:
+        limit = spec.time_limit or 0.0
         self.features, self.limit, self.board, self.done = auto.features, limit, board, done
         self.study = board.study
         self.folds = range(len(self.study.folds))
         self.rounds = sorted({each.round for each in done})
         self.listed = {each.id: each for each in board.listed}
         self.pace = measure(self.study, done, limit - clock.left - clock.closing)
-        self.left = clock.left
+        # The diagnosis runs beside the exports, and often on a worker that they leave idle.
+        diagnosis = DIAGNOSIS_SHARE_OF_LIMIT * limit * spec.diagnose / 2
+        self.left = clock.left - diagnosis / self.pace.workers
 
     def step(self) -> tuple[Leaderboard, list[Unit]]:
         """The leaderboard with this round's proposals, and their units: none when it is over."""
@@ -69,8 +74,8 @@ class Search:
         return units
 
     def _next_round(self) -> list[Unit]:
-        runs = evidence.runs(self.board, len(self.folds))
-        if len(self.rounds) == 1 and len(raced := evidence.runs(self.board, 1)) > len(runs):
+        runs = self._runs(len(self.folds))
+        if len(self.rounds) == 1 and len(raced := self._runs(1)) > len(runs):
             runs = raced
         if not runs:
             return []
@@ -117,6 +122,10 @@ class Search:
                 tried.add(key)
                 yield run, proposal
 
+    def _runs(self, folds: int) -> list[Run]:
+        runs = evidence.runs(self.board, folds)
+        return [run for run in runs if run.spec.features == self.features]
+
     def _stalled(self, runs: Sequence[Run], loss: float) -> bool:
         if len(self.rounds) <= PATIENCE:
             return False
@@ -127,7 +136,7 @@ class Search:
 
     def _add_blend(self) -> None:
         """Members are chosen by their own errors. Choosing by weight would flatter the blend's."""
-        runs = evidence.runs(self.board, len(self.folds))
+        runs = self._runs(len(self.folds))
         families = {name: count() for name in {run.spec.family for run in runs}}
         runs.sort(key=lambda run: run.loss)
         # Each family's best comes first, so that weaker but different models are kept.

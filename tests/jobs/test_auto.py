@@ -1,0 +1,51 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.tables import mixed_table
+
+
+def test_on_noise_auto_finds_nothing_and_says_so(client):
+    random = np.random.default_rng(5)
+    noise = pd.DataFrame(random.normal(size=(1000, 6))).add_prefix("x")
+    table = noise.assign(y=random.choice(["heads", "tails"], 1000))
+    result = client.succeed(table, target="y", time_limit=4)["result"]
+    assert "no_better_than_baseline" in [finding["code"] for finding in result["findings"]]
+    # On 200 test rows, chance has a standard error of 0.035.
+    assert result["selected"]["test_error"] == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.parametrize("classes", [0, 3])
+def test_autos_winner_and_losers_give_the_same_errors_when_resubmitted(client, classes):
+    dataset = client.upload(mixed_table(600, classes))
+    metric = "log_loss" if classes else "rmse"
+    job = client.succeed(dataset, target="y", metric=metric, time_limit=5)
+    result, selected = job["result"], job["result"]["selected"]
+    assert job["spec"]["split"]["folds"] == 5
+    assert selected["cv_error"] < 0.75 * result["baseline"]["cv_error"]
+    assert len(result["diagnosis"]["actions"]) == 6
+    assert "<svg" in client.artifact(job, "report.html").text
+    for each in result["candidates"]:
+        # What has not been fitted on every fold has no error to compete with.
+        assert (each["cv_error"] is None) == (each["state"] != "fitted") == bool(each["reason"])
+
+    resolved = job["spec"] | {"time_limit": 300, "diagnose": False}
+    again = client.succeed(dataset, **resolved | {"candidates": [selected["spec"]]})["result"]
+    for error in ("train_error", "cv_error", "test_error"):
+        assert again["selected"][error] == pytest.approx(selected[error], rel=1e-5)
+
+    fitted = [each for each in result["candidates"] if each["state"] == "fitted"]
+    some = list({each["spec"]["family"]: each for each in fitted if not each["weights"]}.values())
+    again = client.succeed(dataset, **resolved | {"candidates": [each["spec"] for each in some]})
+    errors = [each["cv_error"] for each in again["result"]["candidates"]]
+    assert errors == pytest.approx([each["cv_error"] for each in some], rel=1e-5)
+
+
+def test_auto_keeps_to_its_features_beside_other_candidates(client):
+    candidates = [{"family": "polynomial"}, {"family": "auto", "features": ["depth", "town"]}]
+    job = client.succeed(mixed_table(), target="y", candidates=candidates, time_limit=2)
+    first, *proposed = [each["spec"] for each in job["result"]["candidates"]]
+    assert "features" not in first
+    singles = [member for spec in proposed for member in spec.get("members", [spec])]
+    assert {tuple(spec.get("features", ())) for spec in singles} <= {("depth", "town"), ()}
+    assert len([spec for spec in singles if "features" not in spec]) <= 1
