@@ -72,7 +72,8 @@ def _without_leftovers(table: Table, source: Source, reading: Reading) -> Table:
             f"{suggestion(name, names)}",
         )
     rows = sum(table.sizes)
-    kept, index = [], False
+    kept: list[Typed] = []
+    index = False
     for column in table.columns:
         saved = re.fullmatch(r"Unnamed: 0(\.\d+)*", column.name)
         if (saved or column.name in source.unnamed) and column.name not in reading.options.types:

@@ -44,7 +44,7 @@ def as_seconds(stamps: pa.Array) -> Floats:
     """Of an Arrow date or timestamp."""
     zone = getattr(stamps.type, "tz", None)
     micros = stamps.cast(pa.timestamp("us", zone), safe=False).view(pa.int64())
-    return to_numpy(micros, np.int64) / 1e6
+    return np.asarray(to_numpy(micros, np.int64) / 1e6)
 
 
 def iso_dates(values: pa.Array) -> Floats | None:
@@ -97,7 +97,7 @@ def _each(parts: pa.StructArray, name: str, read: Callable[[str], float]) -> Flo
     """A part has few distinct values, so Python reads each of those once."""
     coded = parts.field(name).dictionary_encode()
     numbers = np.array([read(text) for text in coded.dictionary.to_pylist()], np.float64)
-    return numbers[to_numpy(coded.indices, np.int32)]
+    return numbers.take(to_numpy(coded.indices, np.int32))
 
 
 def _number(text: str) -> float:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from schemas.datasets import ColumnType
 from schemas.errors import ProblemError
 from service.datasets import dates, numbers
-from service.datasets.arrays import Flags, Floats, from_numpy
+from service.datasets.arrays import Flags, Floats, Ints, from_numpy
 from service.datasets.formats.source import Reading, Source
 from service.datasets.gathering import Words
 from service.faults import quoted
@@ -59,7 +59,8 @@ class WordColumn:
         if not known.any():
             empty = Meaning(self._declared or "number", {".": np.full(len(values), np.nan)}, False)
             return empty if self.declared or len(values) <= 1 else None
-        rows = np.bincount(self.words.codes + 1, minlength=len(values) + 1)[1:] * known * 1.0
+        # The rows that hold each value, missing marks aside.
+        rows: Ints = np.bincount(self.words.codes + 1, minlength=len(values) + 1)[1:] * known
         options = self.reading.options
 
         if self.declared != "datetime" and self._may_be(map(numbers.is_number, first), rows):
@@ -93,18 +94,18 @@ class WordColumn:
         given = self.reading.options.date_format or (training and training.read.date_format)
         return [given] if given else ["%Y%m%d"] * (self.declared == "datetime")
 
-    def _may_be(self, first_fit: Iterable[bool], rows: Floats) -> bool:
+    def _may_be(self, first_fit: Iterable[bool], rows: Ints) -> bool:
         """By the first few values alone, which rules out most categories."""
         strays = np.zeros(len(rows), bool)
         strays[:_SCREENED_VALUES] = [not fits for fits in first_fit]
         return self._fits(strays, rows)
 
-    def _fits(self, strays: Flags, rows: Floats) -> bool:
+    def _fits(self, strays: Flags, rows: Ints) -> bool:
         stray, total = rows[strays].sum(), rows.sum()
         # In a small table a single slip is already more than 5%.
         return bool(self.declared or total - stray >= NEARLY_ALL * total or stray == 1 < total / 4)
 
-    def _best(self, kind: Quantity, readings: Mapping[str, Floats], rows: Floats) -> Meaning:
+    def _best(self, kind: Quantity, readings: Mapping[str, Floats], rows: Ints) -> Meaning:
         unread = {way: rows[np.isnan(values)].sum() for way, values in readings.items()}
         best = {way: readings[way] for way in readings if unread[way] == min(unread.values())}
         values = next(iter(best.values()))

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from service.datasets.arrays import (
     Flags,
     Floats,
+    Ints,
     from_numpy,
     from_strings,
     text_bytes,
@@ -149,7 +150,7 @@ def has_fraction(values: pa.Array, mark: str) -> bool:
     return bool(to_flags(pc.match_substring_regex(values, rf"[{mark}]|\d[eE]")).any())
 
 
-def are_codes(values: pa.Array, rows: Floats, numbers: Floats) -> bool:
+def are_codes(values: pa.Array, rows: Ints, numbers: Floats) -> bool:
     """Whether these digits would lose something as numbers: leading zeros, or their last places.
 
     `rows` says how many rows hold each value.

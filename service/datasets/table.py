@@ -80,7 +80,7 @@ def read_table(source: Source, reading: Reading, shelf: Shelf) -> Table:
         column = WordColumn(name, joined_words(gathered, sizes), gathered.declared, source, reading)
         meaning = column.meaning()
         if meaning is None:
-            written = "boolean" if gathered.kinds == {"boolean"} else None
+            written: Written | None = "boolean" if gathered.kinds == {"boolean"} else None
             codes, values = split(column.words.codes), shelf.put(column.words.values)
             typed[name] = Typed(name, gathered.declared, written, codes, values)
         elif len(meaning.readings) > 1:

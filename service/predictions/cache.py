@@ -14,6 +14,7 @@ from store import Store
 if TYPE_CHECKING:
     from service.datasets.formats.source import Reading, Training
     from service.predictions.model import Model
+    from service.predictions.typed_json import TypedDecoder
 
 # The share of `max_memory_bytes` that loaded models may take.
 _SHARE = 8
@@ -22,6 +23,7 @@ _SHARE = 8
 @dataclass(frozen=True)
 class Loaded:
     model: "Model"
+    decoder: "TypedDecoder"
     training: "Training"
     limits: Limits
 
@@ -56,9 +58,11 @@ class Models:
     def _load(self, job_id: str, owner: str) -> Loaded:
         from service.datasets.formats.source import Training
         from service.predictions.model import Model
+        from service.predictions.typed_json import TypedDecoder
 
         model = Model(self._store.jobs.file(job_id, "model.onnx", owner=owner))
         plan = self._store.jobs.plan(job_id, owner=owner)
         read = plan.read or Read(format="csv")
         names = [column.name for column in plan.columns]
-        return Loaded(model, Training(read, names, str(plan.spec.target)), self._limits)
+        training = Training(read, names, str(plan.spec.target))
+        return Loaded(model, TypedDecoder(model.card.inputs), training, self._limits)

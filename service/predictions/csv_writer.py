@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -30,7 +30,7 @@ class Coded:
 
 
 # A NaN or a null is written as a blank cell.
-Cells = NDArray[Any] | pa.Array | pa.ChunkedArray | Coded | list[str]
+Cells: TypeAlias = NDArray[Any] | pa.Array | pa.ChunkedArray | Coded | list[str]
 
 
 def write_csv(names: Sequence[str], blocks: Iterable[Sequence[Cells]]) -> Iterator[bytes]:

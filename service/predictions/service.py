@@ -47,8 +47,8 @@ class Predictor:
 
         loaded = self.models.get(self.job_id, self.owner)
         reading = loaded.reading(ReadOptions())
-        rows = _rows(parse_json(raw, self.limits))
-        return self._respond(loaded, open_rows(rows, reading), reading)
+        source = loaded.decoder.open(raw) or open_rows(_rows(parse_json(raw, self.limits)), reading)
+        return self._respond(loaded, source, reading)
 
     def _from_upload(self, loaded: Loaded, upload: Upload) -> Response:
         from service.datasets.formats import open_file

@@ -11,8 +11,6 @@ from service.datasets.formats.source import unreadable
 
 LONGEST_LINE = 2**24
 _BLOCK = 2**18
-# In order of preference.
-_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252", "utf_16_le", "utf_16_be"]
 
 
 def as_utf8(path: Path, encoding: str | None) -> tuple[Path, str]:
@@ -63,7 +61,11 @@ def _encoding(path: Path) -> str:
 
     from charset_normalizer import from_bytes
 
-    match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
-    if (best := match.best()) is None:
+    # The library tries UTF-16 and UTF-32 by those names only after a byte-order mark.
+    unmarked = ["utf_16_le", "utf_16_be"] if b"\0" in sample[:2] else ["utf_8", "cp1252"]
+    allowed = [*unmarked, "utf_16", "utf_32"]
+    matches = from_bytes(sample, cp_isolation=allowed, threshold=10, preemptive_behaviour=False)
+    if not matches:
         raise unreadable("text", "name its encoding in the form field `encoding`")
-    return best.encoding.replace("_", "-")
+    # Its ranking can put garbled Windows-1252 above valid UTF-8, which is never an accident.
+    return max(matches, key=lambda match: match.encoding == "utf_8").encoding.replace("_", "-")

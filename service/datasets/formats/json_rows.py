@@ -13,7 +13,7 @@ from schemas.errors import ProblemError
 from service.datasets.formats.decoding import lines
 from service.datasets.formats.grid import open_grid
 from service.datasets.formats.objects import batch_of_objects
-from service.datasets.formats.source import Batch, Reading, Source, no_rows
+from service.datasets.formats.source import Batch, Reading, Source, no_rows, numbered_row
 
 _BATCH_ROWS = 2**13
 # A document is parsed whole, and its values take about this many times its size.
@@ -28,7 +28,7 @@ def open_rows(rows: Sequence[Any], reading: Reading, read: Read | None = None) -
             yield batch_of_objects(rows[start : start + _BATCH_ROWS], reading, start)
 
     read = read or Read(format="json")
-    return Source(read, batches, lambda row: f"row {row + 1}")
+    return Source(read, batches, numbered_row)
 
 
 def open_json(path: Path, encoding: str, reading: Reading) -> Source:

@@ -11,7 +11,14 @@ import pyarrow.parquet as pq
 from schemas.datasets import Read
 from service.datasets.arrays import from_numpy, from_strings, to_numpy
 from service.datasets.formats.objects import as_text
-from service.datasets.formats.source import Batch, Reading, Source, filled_names, unreadable
+from service.datasets.formats.source import (
+    Batch,
+    Reading,
+    Source,
+    filled_names,
+    numbered_row,
+    unreadable,
+)
 
 _BATCH_CELLS = 2**21
 _READ_AS_THEY_ARE = (
@@ -31,7 +38,7 @@ def open_parquet(path: Path, reading: Reading) -> Source:
         except (pa.ArrowException, OSError, ValueError) as error:
             raise unreadable("Parquet", error) from error
 
-    return Source(Read(format="parquet"), batches, lambda row: f"row {row + 1}")
+    return Source(Read(format="parquet"), batches, numbered_row)
 
 
 def _batches(path: Path, reading: Reading) -> Iterator[Batch]:

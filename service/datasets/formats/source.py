@@ -78,6 +78,10 @@ class Source:
     unnamed: frozenset[str] = frozenset()
 
 
+def numbered_row(row: int) -> str:
+    return f"row {row + 1}"
+
+
 def positional_name(position: int) -> str:
     return f"column_{position + 1}"
 

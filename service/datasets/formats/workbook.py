@@ -69,11 +69,11 @@ def _sheet(workbook: CalamineWorkbook, name: str | None) -> CalamineSheet:
                 f"The workbook has no sheet {quoted(name)}. Set the form field `sheet` to one "
                 f"of {listed(workbook.sheet_names, 50)}.",
             )
-        return workbook.get_sheet_by_name(name)
+        return workbook.get_sheet_by_name(name, load_merged_cells=False)
     narrow = None
     for entry in workbook.sheets_metadata:
         if entry.visible == SheetVisibleEnum.Visible:
-            sheet = workbook.get_sheet_by_name(entry.name)
+            sheet = workbook.get_sheet_by_name(entry.name, load_merged_cells=False)
             if sheet.height > 1 and sheet.width > 1:
                 return sheet
             narrow = narrow or (sheet if sheet.height else None)

@@ -1,0 +1,163 @@
+import csv
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.serving import serving
+
+LINEAR = {"candidates": [{"family": "polynomial"}], "diagnose": False}
+BONUS = {"flat": 0, "house": 50, "020": 7}
+
+
+def price(size, kind):
+    return 3 * size + BONUS[kind]
+
+
+def houses(rows=60):
+    draw = np.random.default_rng(1)
+    table = pd.DataFrame({"size": draw.uniform(20, 200, rows).round(2)})
+    table["kind"] = np.resize(list(BONUS), rows)
+    return table.assign(price=list(map(price, table["size"], table["kind"])))
+
+
+@pytest.fixture(scope="module")
+def job(client):
+    return client.succeed(houses(), target="price", **LINEAR)
+
+
+def ask(client, job, rows, accept="*/*", **form):
+    sent = (
+        {"files": {"file": rows}, "data": form}
+        if isinstance(rows, bytes)
+        else {"json": {"data": rows}}
+    )
+    return client.post(f"/v1/jobs/{job['id']}/predict", headers={"Accept": accept}, **sent)
+
+
+def predicted(client, job, rows, **form):
+    answer = ask(client, job, rows, **form)
+    assert answer.status_code == 200, answer.text
+    return answer.json()["predictions"]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [{"size": 10.5, "kind": "house"}],
+        [{"kind": " House ", "junk": {"a": [1, "x"]}, "price": "?", "size": "10.5"}],
+        b"kind,size\nhouse,10.5\n",
+        b"junk;size;junk;kind\ninf;10,5;oops;HOUSE\n",
+        "New houses\n\n\tsize\tkind\n0\t10.5\thouse\n".encode("utf-16"),
+        pd.DataFrame({"kind": ["house"], "size": [10.5], "junk": [b"\xff"]}).to_parquet(),
+    ],
+)
+def test_one_row_is_matched_by_name_whatever_else_it_holds(client, job, rows):
+    assert predicted(client, job, rows) == pytest.approx([price(10.5, "house")])
+
+
+def test_a_code_stays_a_category_and_survives_losing_its_zero(client, job):
+    for rows in (b"size,kind\n1,020\n", b"size,kind\n1,20\n", [{"size": 1, "kind": 20.0}]):
+        assert predicted(client, job, rows) == pytest.approx([price(1, "020")])
+
+
+def test_blanks_and_unseen_categories_get_a_prediction(client, job):
+    fill = client.artifact(job, "transforms.json").json()["columns"][0]["fill"]
+    rows = [{"size": None, "kind": "flat"}, {"kind": "flat"}, {"size": 1, "kind": "castle"}, {}]
+    found = predicted(client, job, rows)
+    assert found[:2] == pytest.approx([price(fill, "flat")] * 2)
+    assert price(1, "flat") < found[2] < price(1, "house")
+    assert predicted(client, job, [{"size": None, "kind": None}]) == pytest.approx(found[3:])
+
+
+def test_many_rows_keep_their_order(client, job):
+    table = houses(20_000)
+    for rows in (table.to_dict("records"), table.to_csv(index=False).encode()):
+        np.testing.assert_allclose(predicted(client, job, rows), table["price"])
+    as_csv = pd.read_csv(io.BytesIO(ask(client, job, rows, "text/csv").content))
+    np.testing.assert_allclose(as_csv["prediction"], table["price"])
+
+
+@pytest.mark.parametrize(
+    ("rows", "code", "words"),
+    [
+        (
+            [{"Size": 1, "kind": "flat"}],
+            "missing_columns",
+            "'size', which the rows lack. Did you mean 'Size'?",
+        ),
+        (b"a,b\n1,2\n", "missing_columns", "'size', 'kind'"),
+        (b"size,kind\n1,flat\nbig,flat\n", "stray_value", "line 3, column 'size'"),
+        ([{"size": 1, "kind": "flat"}, {"size": True}], "stray_value", "row 2, column 'size'"),
+        ([{"size": 1.7e308, "kind": "flat"}], "prediction_overflow", "row 1"),
+        ([{"size": 1, "kind": "flat"}, 5], "not_a_table", "Row 2"),
+        ([], "invalid_request", "/data"),
+    ],
+)
+def test_rows_that_cannot_be_scored_are_named(client, job, rows, code, words):
+    answer = ask(client, job, rows)
+    assert (answer.status_code, answer.json()["code"]) == (422, code)
+    assert words in answer.json()["detail"]
+
+
+def test_an_ambiguous_file_follows_the_training_file_even_after_it_is_deleted(client):
+    days = pd.date_range("2024-01-01", periods=40, freq="3D")
+    table = pd.DataFrame({"day": days.strftime("%d/%m/%Y"), "x": np.arange(40) % 7 + 0.5})
+    table["y"] = days.day_of_year + table["x"]
+    dataset = client.upload(table.to_csv(index=False, sep=";", decimal=",").encode())
+    job = client.succeed(dataset, target="y", **LINEAR)
+    client.delete(f"/v1/datasets/{dataset['id']}").raise_for_status()
+    rows = b"day;x\n01/02/2024;1,250\n"
+    assert predicted(client, job, rows) == pytest.approx([32 + 1.25])
+    assert predicted(client, job, rows, date_format="%m/%d/%Y", decimal=".") == pytest.approx(
+        [1252]
+    )
+
+
+def test_a_headerless_model_takes_a_headerless_file_with_or_without_the_target(client):
+    table = houses()[["size", "price", "kind"]].to_csv(index=False, header=False).encode()
+    job = client.succeed(table, target="column_2", **LINEAR)
+    for rows in (b"10,1,house", b"10,,house\n", b"10,house\n", b"column_3,column_1\nhouse,10\n"):
+        assert predicted(client, job, rows) == pytest.approx([price(10, "house")])
+    assert ask(client, job, b"10\n").json()["code"] == "missing_columns"
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "keys"),
+    [(-1, 1, ["-1", "1"]), (False, True, ["false", "true"]), ('=1+"%s"', "b", ['=1+"%s"', "b"])],
+)
+def test_labels_come_back_as_written_with_their_probabilities(client, low, high, keys):
+    rows = [{'x "m"': x / 2, "y": high if x > 20 else low} for x in range(40)]
+    job = client.post("/v1/jobs", json={"data": rows, "target": "y", **LINEAR}).json()
+    job = client.finish(job)
+    new = [{'x "m"': 0}, {'x "m"': 20}]
+    answer = ask(client, job, new).json()
+    assert [(label, type(label)) for label in answer["predictions"]] == [
+        (low, type(low)),
+        (high, type(high)),
+    ]
+    assert [list(row) for row in answer["probabilities"]] == [keys, keys]
+    assert answer["probabilities"][1][keys[1]] > 0.9
+
+    header, first, _ = csv.reader(io.StringIO(ask(client, job, new, "text/csv").text))
+    assert header == ["prediction", *(f"probability_{key}" for key in keys)]
+    assert first[0] == ("'" + low if isinstance(low, str) else keys[0])
+    assert list(map(float, first[1:])) == list(answer["probabilities"][0].values())
+
+
+def test_a_cached_model_is_its_owners_alone_and_goes_with_its_job(tmp_path):
+    keys = {name: name * 12 for name in ("ann", "bob")}
+    api_keys = ",".join(f"{name}:{secret}" for name, secret in keys.items())
+    settings = {"api_keys": api_keys, "warm_up": "polynomial", "max_upload_bytes": 5_000}
+    rows = [{"size": 1, "kind": "flat"}]
+    with serving(tmp_path / "data", workers=1, **settings) as client:
+        client.headers["Authorization"] = f"Bearer {keys['ann']}"
+        job = client.succeed(houses(), target="price", **LINEAR)
+        assert predicted(client, job, rows) == pytest.approx([3])
+        assert ask(client, job, b"size,kind\n" + b"1,flat\n" * 1_000).status_code == 413
+        client.headers["Authorization"] = f"Bearer {keys['bob']}"
+        assert ask(client, job, rows).status_code == 404
+        client.headers["Authorization"] = f"Bearer {keys['ann']}"
+        client.delete(f"/v1/jobs/{job['id']}").raise_for_status()
+        assert ask(client, job, rows).status_code == 404
