@@ -20,7 +20,7 @@ from store.folders import private_folder
 
 class Blobs(Protocol):
     def put(self, key: str, content: bytes | Path) -> None:
-        """Returns once the blob would survive a power cut. A path's file must never change after."""
+        """Returns once the blob would survive a power cut. A given file must never change."""
 
     def get(self, key: str, span: tuple[int, int] | None = None) -> bytes:
         """All of it, or the bytes from `span[0]` up to `span[1]`."""

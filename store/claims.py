@@ -18,7 +18,7 @@ from schemas.jobs import UNFINISHED, Progress
 from schemas.results import Result
 from schemas.settings import Settings
 from schemas.work import Done, Outcome, Output, Plan, Round, Unit
-from store import ids, looks, states, trash, views
+from store import admission, ids, looks, states, trash, views
 from store.blobs import Blobs
 from store.database import Database, Transaction
 from store.datasets import parquet_key
@@ -98,15 +98,15 @@ def end_round_if_done(transaction: Transaction, job: Record) -> bool:
 class Claims:
     """Whatever is reported under a claim that has lapsed is ignored.
 
-    A report returns the caller's next claim on the job, if there is one. Fits are handed on like
-    this only when the caller asks for `more`; the short steps that lead to a job's end always are.
+    A report returns the caller's next claim on the job, if there is one. Fits after the first are
+    handed on like this only if the caller asks for `more`. The steps to a job's end always are.
     """
 
     def __init__(self, database: Database, blobs: Blobs, queue: Queue, settings: Settings) -> None:
         self._database = database
         self._blobs = blobs
         self._queue = queue
-        self._lease_seconds = settings.lease_seconds
+        self._settings = settings
 
     def take(self, job_id: str, worker_started: float = 0.0) -> Claim | None:
         """Answer a message."""
@@ -116,11 +116,16 @@ class Claims:
             job = states.lock(transaction, job_id)
             if job is None or job.state not in UNFINISHED:
                 return None
+            held_back = job.searches and job.state == "queued"
+            if held_back and job_id not in admission.admitted(transaction.connection):
+                return None
             if not (waiting := transaction.run(_NEXT, job=job_id).all()):
                 return None
             if len(waiting) > 1:
                 self._publish(transaction, job_id)
-            changes = signs_of_life(job, excused=job.stalled or worker_started > job.active_at)
+            # The server's own limit is there to stop a runaway, not a job that has had to wait.
+            unhurried = job.time_limit >= self._settings.max_time_limit
+            changes = signs_of_life(job, unhurried or job.stalled or worker_started > job.active_at)
             transaction.run(states.UPDATE_JOB, job=job_id, **changes)
             return self._claim(transaction, job, waiting[0], changes)
 
@@ -177,7 +182,8 @@ class Claims:
                 for unit, text in zip(round_.units, written, strict=True)
             ]
             transaction.connection.execute(states.INSERT_UNIT, rows)
-            go_on = more or round_.units[0].kind != "fit"
+            # A job's clock is running from here on, so its first fit does not queue.
+            go_on = more or job.round == 0 or round_.units[0].kind != "fit"
             if len(rows) > go_on:
                 self._publish(transaction, job.id)
             if not go_on:
@@ -213,6 +219,8 @@ class Claims:
                 outcome.error,
                 files,
             )
+            for job_id in admission.admitted(transaction.connection) if job.searches else []:
+                self._publish(transaction, job_id)
 
     def fail(self, claim: Claim, error: Problem) -> None:
         with self._database.writing(durable=True) as transaction:
@@ -259,7 +267,7 @@ class Claims:
         self, transaction: Transaction, job: Record, unit: Record, changes: dict[str, Any]
     ) -> Claim:
         token = secrets.randbits(62) + 1
-        lease = {"token": token, "lease_until": time.time() + self._lease_seconds}
+        lease = {"token": token, "lease_until": time.time() + self._settings.lease_seconds}
         transaction.run(_UPDATE_UNIT, unit=unit.id, state="running", **lease)
         return Claim(
             job_id=job.id,

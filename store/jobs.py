@@ -77,6 +77,7 @@ class Jobs:
                 subject=_hash(owner, digest, spec.target),
                 idempotency_key=idempotency and _hash(owner, idempotency.key),
                 fingerprint=idempotency and _hash(idempotency.fingerprint),
+                searches=any(candidate.family == "auto" for candidate in plan.candidates),
                 state="queued",
                 created_at=now,
                 time_limit=spec.time_limit or self._settings.max_time_limit,

@@ -8,7 +8,7 @@ from sqlalchemy import exists, select
 from schemas.errors import ProblemError
 from schemas.jobs import UNFINISHED
 from schemas.settings import Settings
-from store import states
+from store import admission, states
 from store.counters import count
 from store.database import Database
 from store.datasets import Datasets
@@ -20,7 +20,7 @@ _EXPIRED_AT_ONCE = 200
 
 _NEXT_UNIT = select(units.c.id).where(units.c.job_id == jobs.c.id, units.c.state == "waiting")
 _WAITING = select(jobs.c.id, _NEXT_UNIT.order_by(units.c.id).limit(1).scalar_subquery()).where(
-    jobs.c.state.in_(UNFINISHED), exists(_NEXT_UNIT)
+    jobs.c.state.in_(UNFINISHED), ~admission.HELD_BACK, exists(_NEXT_UNIT)
 )
 
 
@@ -35,7 +35,11 @@ class Resender:
     def sweep(self) -> None:
         with self._database.reading() as connection:
             waiting = {(job_id, unit) for job_id, unit in connection.execute(_WAITING)}
-        queued = self._queue.job_ids() if waiting else set()
+            admitted = admission.admitted(connection)
+        queued = self._queue.job_ids() if waiting or admitted else set()
+        for job_id in admitted:
+            if job_id not in queued:
+                self._queue.publish(job_id)
         missing = {each for each in waiting if each[0] not in queued}
         # A message may be on its way to a worker, so the same unit must be missed twice.
         lost, self._suspects = missing & self._suspects, missing - self._suspects

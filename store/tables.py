@@ -43,6 +43,8 @@ jobs = Table(
     Column("subject", Text, nullable=False),
     Column("idempotency_key", Text),
     Column("fingerprint", Text),
+    # It has an `auto` candidate.
+    Column("searches", Boolean, nullable=False),
     Column("state", Text, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("started_at", Double),

@@ -2,7 +2,7 @@
 
 import time
 
-from sqlalchemy import bindparam, delete, func, insert, select
+from sqlalchemy import Connection, bindparam, delete, func, insert, select
 
 from store.database import Database
 from store.tables import workers
@@ -12,7 +12,7 @@ _SILENT_SECONDS = 3 * BEAT_SECONDS
 
 _STALE = workers.c.seen_at < bindparam("since")
 _FORGET = delete(workers).where((workers.c.id == bindparam("worker")) | _STALE)
-_PROCESSES = select(func.coalesce(func.sum(workers.c.processes), 0)).where(~_STALE)
+_PROCESSES = select(func.sum(workers.c.processes)).where(~_STALE)
 
 
 class Workers:
@@ -28,4 +28,8 @@ class Workers:
 
     def processes(self) -> int:
         with self._database.reading() as connection:
-            return int(connection.scalar(_PROCESSES, {"since": time.time() - _SILENT_SECONDS}) or 0)
+            return warm_processes(connection)
+
+
+def warm_processes(connection: Connection) -> int:
+    return int(connection.scalar(_PROCESSES, {"since": time.time() - _SILENT_SECONDS}) or 0)

@@ -176,6 +176,13 @@ class S3(Server):
         httpx.get(f"http://127.0.0.1:{self.port}/status", trust_env=False)
         return written.is_success
 
+    def crash(self):
+        super().crash()
+        # It has no option to put these anywhere else.
+        for port in self.ports.values():
+            for socket in Path("/tmp").glob(f"seaweedfs-*-grpc-{port}.sock"):
+                socket.unlink()
+
     def new_storage(self):
         """The settings for an empty prefix."""
         return {

@@ -5,6 +5,7 @@ import time
 from contextlib import chdir
 from functools import cache
 from typing import Any
+from urllib.parse import urlsplit
 
 from billiard.process import current_process
 from billiard.util import get_logger
@@ -63,7 +64,7 @@ def serve(processes: int | None, tethered: bool) -> None:
     # While it sets up, Celery imports from the current folder, which is the user's.
     with chdir("/"):
         app = Celery("modelpick", fixups=[])
-        app.conf.update(_configuration(settings, processes))
+        app.conf.update(configuration(settings, processes))
         app.steps["worker"].add(ReplaceDeadProcesses)
         app.task(name=TASK)(take_turn)
         worker = WorkController(
@@ -81,7 +82,7 @@ def serve(processes: int | None, tethered: bool) -> None:
     keeper.hand_back_and_exit(status=1)
 
 
-def _configuration(settings: Settings, processes: int) -> dict[str, Any]:
+def configuration(settings: Settings, processes: int) -> dict[str, Any]:
     broker: dict[str, Any]
     if settings.broker_url is None:
         broker = {
@@ -94,8 +95,12 @@ def _configuration(settings: Settings, processes: int) -> dict[str, Any]:
             },
         }
     else:
+        url = settings.broker_url.get_secret_value()
+        # Unless it is given some TLS option, kombu accepts any certificate.
+        unverified = url.startswith("rediss:") and "ssl_" not in urlsplit(url).query
         broker = {
-            "broker_url": settings.broker_url.get_secret_value(),
+            "broker_url": url,
+            "broker_use_ssl": unverified and {"ssl_cert_reqs": "required"},
             "worker_disable_prefetch": True,
             "broker_transport_options": {
                 # The ledger sends a message again if it must, so Redis need keep no copy.

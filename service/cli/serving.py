@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import signal
 import socket
 import sys
@@ -24,7 +25,7 @@ _STOP_SECONDS = 10
 
 def read_settings() -> Settings:
     try:
-        return Settings()
+        settings = Settings()
     except ValidationError as error:
         _refuse(
             "\n".join(
@@ -33,6 +34,12 @@ def read_settings() -> Settings:
                 for fault in error.errors()
             )
         )
+    if not (settings.database_url and settings.broker_url and settings.storage_url):
+        folder = settings.data_dir
+        nearest = next(each for each in (folder, *folder.parents) if os.access(each, os.F_OK))
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+            _refuse(f"Cannot write to {folder}. Choose another --data-dir or MODELPICK_DATA_DIR.")
+    return settings
 
 
 def listen(host: str, port: int, settings: Settings) -> socket.socket:

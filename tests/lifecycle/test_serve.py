@@ -43,6 +43,7 @@ def test_serve_outlives_its_worker_leaves_nothing_behind_and_keeps_its_jobs(tmp_
     ("arguments", "settings", "reason"),
     [
         (["serve"], {"max_columns": "many"}, "MODELPICK_MAX_COLUMNS: Input should be"),
+        (["serve"], {"data_dir": f"{__file__}/data"}, "Cannot write to"),
         (["worker"], {"api_keys": "hunter2"}, "MODELPICK_API_KEYS: write the keys as"),
         # Not written as a loopback address, though it is one: a failed test exposes nothing.
         (["api", "--host=127.1"], {}, "without keys"),

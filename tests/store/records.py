@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
+from sqlalchemy import update
 
 from schemas.candidates import Polynomial
 from schemas.datasets import Dataset, Read
@@ -14,6 +15,7 @@ from schemas.results import Baseline, Candidate, Result, Rows
 from schemas.spec import Spec
 from schemas.work import FoldScore, Outcome, Output, Plan, Round, Unit
 from store.ids import new_id
+from store.tables import jobs
 
 
 @contextmanager
@@ -67,6 +69,9 @@ def round_of(count):
 
 
 def start_round(store, job, count):
+    """As a later round, so that all its units are left waiting."""
+    with store.database.writing() as transaction:
+        transaction.run(update(jobs).filter_by(id=job.id).values(round=1))
     store.claims.open_round(store.claims.take(job.id), round_of(count))
 
 

@@ -4,10 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import update
 
+from schemas.candidates import Auto
 from schemas.work import Outcome, Output
 from store.tables import jobs, units
 from tests.store.records import (
+    add_dataset,
     add_job,
+    plan_on,
     refused,
     result_with,
     round_of,
@@ -38,7 +41,7 @@ def empty_queue(store):
 def test_a_round_runs_in_order_shows_its_scores_and_ends_with_the_next_step(store):
     job, claims = add_job(store), store.claims
     assert store.queue.job_ids() == {job.id}
-    first = claims.open_round(claims.take(job.id), round_of(3), more=True)
+    first = claims.open_round(claims.take(job.id), round_of(3))
     second, third = claims.take(job.id), claims.take(job.id)
     assert [claim.unit.key for claim in (first, second, third)] == ["u0", "u1", "u2"]
     assert claims.take(job.id) is None
@@ -164,6 +167,35 @@ def test_only_an_outage_stops_a_jobs_clock(store, wait, left):
     store.sweep()
     claim = store.claims.take(job.id, worker_started=time.time() if wait == "no worker" else 0)
     assert claim.deadline - time.time() == pytest.approx(left, abs=30)
+
+
+def test_waiting_does_not_count_against_the_servers_own_limit(open_store):
+    store = open_store(max_time_limit=60)
+    job = add_job(store)
+    start_round(store, job, 1)
+    pass_time(store, 1000)
+    assert store.claims.take(job.id).deadline > time.time()
+
+
+def test_searches_start_in_order_one_for_each_process_and_other_jobs_pass_them(store):
+    store.workers.report("one", 2)
+    plan = plan_on(add_dataset(store)).model_copy(update={"candidates": [Auto()]})
+    first, second, third, fourth = (store.jobs.create(plan, owner="ann") for _ in range(4))
+    empty_queue(store)
+    claims = [store.claims.take(job.id) for job in (fourth, first, second, third)]
+    assert [claim is not None for claim in claims] == [False, True, True, False]
+    assert succeed(store, add_job(store)).state == "succeeded"
+    empty_queue(store)
+    store.sweep()
+    store.sweep()
+    assert store.queue.job_ids() == set()
+
+    store.claims.close(claims[1], Outcome(result_with(0)))
+    assert store.queue.job_ids() == {third.id}
+    store.jobs.cancel(second.id, owner="ann")
+    store.sweep()
+    assert store.queue.job_ids() == {third.id, fourth.id}
+    assert store.claims.take(fourth.id) and store.claims.take(third.id)
 
 
 @pytest.mark.parametrize("ending", ["succeed", "cancel", "delete"])
