@@ -12,7 +12,7 @@ Count = Annotated[int, Field(ge=1, le=1_000_000)]
 Penalty = Annotated[float, Field(ge=0, le=1e30)]
 Rate = Annotated[float, Field(gt=0, le=1e30)]
 Share = Annotated[float, Field(gt=0, le=1)]
-Features = Annotated[list[str], Field(min_length=1)]
+Features = Annotated[list[str], Field(min_length=1, fail_fast=True)]
 
 
 class BaseCandidate(Schema):
@@ -61,6 +61,13 @@ class Network(BaseCandidate):
     batch_size: Count = 32
     lambda_: Penalty = Field(default=0.0, alias="lambda")
     early_stopping: bool = False
+    knots: Annotated[int, Field(ge=0, le=1000)] = Field(
+        default=0, description="Each numeric column also enters as ramps between these quantiles."
+    )
+
+    def inputs(self, numeric: int, indicators: int) -> int:
+        """At most: a column with few distinct values has fewer ramps."""
+        return numeric * (self.knots + 2 if self.knots else 1) + indicators
 
     def parameters(self, inputs: int, outputs: int) -> int:
         return sum((left + 1) * right for left, right in pairwise([inputs, *self.hidden, outputs]))

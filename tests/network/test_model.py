@@ -10,7 +10,7 @@ from worker.engine.arrays import pack, unpack
 from worker.engine.families import network
 
 ROWS = 200
-SPEC = Network(hidden=[9, 6], learning_rate=0.01, epochs=10)
+SPEC = Network(hidden=[9, 6], learning_rate=0.01, epochs=10, knots=3)
 
 
 def mixed_study(classes):
@@ -56,20 +56,23 @@ def test_plain_keras_loads_the_file_and_predicts_from_the_transformed_matrix(fit
     loaded = keras.models.load_model(tmp_path / "model.keras")
     transforms = model.transforms()
     matrix = columns.matrix(transforms.columns, study.table, study.final.cv)
-    scores = loaded.predict(
-        (matrix - transforms.steps[0].mean) / transforms.steps[0].scale, verbose=0
-    )
+    scale, hinges = transforms.steps
+    matrix = (matrix - scale.mean) / scale.scale
+    matrix = np.hstack([matrix, (matrix[:, hinges.columns] - hinges.knots).clip(min=0)])
+    scores = loaded(matrix).numpy()
+    # `predict` rounds its input to float32 first.
+    np.testing.assert_allclose(loaded.predict(matrix, verbose=0), scores, rtol=1e-12, atol=1e-4)
     if study.classes == 2:
         scores = np.hstack([expit(-scores), expit(scores)])
     elif study.classes:
         scores = softmax(scores, axis=1)
     np.testing.assert_allclose(scores.squeeze(), fit.cv_predictions, rtol=1e-14, atol=1e-9)
-    assert loaded.count_params() == fit.parameters
+    assert [layer.units for layer in loaded.layers[:-1]] == SPEC.hidden
 
 
 def test_numbers_are_scaled_by_the_training_rows_and_indicators_are_not():
     study = mixed_study(0)
-    one, other = network.transforms([SPEC, Network()], study)
+    one, other = network.transforms([SPEC.replace(knots=0), Network()], study)
     assert one is other
     (scale,) = one.steps
     sold = study.table.numbers("sold")[study.final.train]
@@ -91,3 +94,28 @@ def test_a_constant_target_is_predicted_exactly():
     study = make_study(np.arange(20.0)[:, None], np.full(20, 1e-9))
     (fit,) = network.score([SPEC], study.folds, study, no_pulse)
     assert set(fit.cv_predictions) == {1e-9}
+
+
+def test_parameters_are_the_weights_and_biases():
+    study = make_study(np.eye(20, 4), np.arange(20) % 3)
+    (fit,) = network.score([Network(hidden=[5], epochs=1)], study.folds, study, no_pulse)
+    assert fit.parameters == (4 + 1) * 5 + (5 + 1) * 3
+
+
+def test_knots_fall_on_quantiles_and_skip_what_cannot_bend():
+    x = np.arange(1.0, 101.0)
+    cells = {"even": x, "flag": x % 2, "mostly_zero": np.where(x > 85, x, 0), "level": x * 0}
+    study = make_study(cells, x, cv=0)
+    scale, hinges = network.transforms([SPEC], study)[0].steps
+    raw = np.take(scale.scale, hinges.columns) * hinges.knots + np.take(scale.mean, hinges.columns)
+    assert hinges.columns == [0] * 5 + [2] * 3
+    assert raw == pytest.approx([1, 25, 50, 75, 100, 0, 90, 100], abs=1e-9)
+
+
+def test_knots_alone_fit_a_zigzag_that_turns_at_them():
+    x = np.arange(1.0, 101.0)
+    y = np.interp(x, [1, 25, 50, 75, 100], [0, 9, -4, 7, 1])
+    study = make_study(x[:, None], y, cv=0)
+    spec = Network(hidden=[], knots=3, learning_rate=0.05, epochs=1_500, batch_size=100)
+    model = network.fit(spec, study, None, no_pulse)
+    assert model.predict(study.table, np.arange(100)) == pytest.approx(y, abs=0.01)

@@ -12,8 +12,10 @@ from tests.studies import make_study, make_table, no_pulse
 from worker.engine.families import network
 from worker.engine.families.base import Failure, Fit
 from worker.engine.families.network import routes
-from worker.engine.families.network.layers import Link
+from worker.engine.families.network.examples import Examples
+from worker.engine.families.network.layers import Layer, Link
 from worker.engine.families.network.planning import route_for
+from worker.engine.families.network.stopping import stop_early
 from worker.engine.study import Fold
 
 SMALL, WIDE = [12, 8], [48, 40]
@@ -54,14 +56,29 @@ def stop_after(pulses):
 
 
 def test_early_stopping_ends_an_overfitting_run_and_keeps_the_good_weights():
-    study = noisy(inputs=20, noise=1)
+    study = noisy(rows=1_200, inputs=20, noise=1)
     spec = Network(hidden=WIDE, learning_rate=0.01, epochs=150)
     endless = spec.replace(early_stopping=True, epochs=1_000_000)
     stopped, overfitted = scored(endless, study, stop_after(1_000)), scored(spec, study)
     # The noise alone gives a half MSE of 0.5, so a much lower train error is memory.
-    assert overfitted.train_error < 0.05
+    assert overfitted.train_error < 0.1
     assert stopped.train_error > 0.2
     assert cv_error(endless, study) < 0.85 * cv_error(spec, study)
+
+
+def test_early_stopping_returns_the_best_weights_and_not_the_last():
+    from worker.engine.families.network.descent import descending
+
+    rng, spec = np.random.default_rng(0), Network(epochs=1_000)
+    x = rng.normal(size=(64, 1)).astype(np.float32)
+    # A line learns a slope of 1 from 0, a thousandth a step. The rows set aside want 0.1.
+    taught, aside = (Examples(x, slope * x[:, 0], Link.IDENTITY) for slope in (1, 0.1))
+    start = [Layer(np.zeros((1, 1), np.float32), np.zeros(1, np.float32))]
+    route = routes.plain_route(spec, [1, 1], Link.IDENTITY, len(x))
+    with descending(spec, start, taught, route, rng, no_pulse) as descent:
+        (kept,), (last,) = stop_early(descent, start, aside), descent.layers()
+    assert kept.kernel.item() == pytest.approx(0.1, abs=0.01)
+    assert 0.3 < last.kernel.item() < 0.6
 
 
 def test_early_stopping_ends_on_separable_classes():

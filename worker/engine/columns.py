@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from schemas.labels import match_spellings, spelling_key
-from schemas.transforms import CategoryColumn, FittedColumn, NumberColumn, Scale
+from schemas.transforms import CategoryColumn, FittedColumn, Hinges, NumberColumn, Scale
 from schemas.widths import MAX_CATEGORIES, PERIODS
 from worker.engine.arrays import Array, Floats, Ints
 from worker.engine.table import Category, Table
@@ -139,3 +139,8 @@ def apply_scale(step: Scale, values: Floats) -> Floats:
     values -= np.array(step.mean)
     values /= np.array(step.scale)
     return values
+
+
+def apply_hinges(step: Hinges, values: Floats) -> Floats:
+    hinges = values[:, step.columns] - step.knots
+    return np.hstack([values, np.maximum(hinges, 0, out=hinges)])

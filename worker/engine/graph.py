@@ -9,7 +9,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from schemas.labels import label_text, match_spellings
-from schemas.transforms import CategoryColumn, FittedColumn, ModelCard, NumberColumn, Scale
+from schemas.transforms import CategoryColumn, FittedColumn, Hinges, ModelCard, NumberColumn, Scale
 from worker.engine.columns import indicator_count, number_columns
 
 ML = "ai.onnx.ml"
@@ -106,6 +106,11 @@ class Graph:
     def scale(self, step: Scale, values: str) -> str:
         centred = self.op("Sub", values, self.constant(step.mean))
         return self.op("Div", centred, self.constant(step.scale))
+
+    def hinges(self, step: Hinges, values: str) -> str:
+        picked = self.op("Gather", values, self.ints(step.columns), axis=1)
+        hinges = self.op("Relu", self.op("Sub", picked, self.constant(step.knots)))
+        return self.op("Concat", values, hinges, axis=1)
 
     def link(self, scores: str, classes: int) -> str:
         """Predictions from raw scores: one column for regression or two classes, else one each."""

@@ -9,7 +9,7 @@ from schemas.candidates import Network
 from schemas.transforms import Transforms
 from worker.engine.arrays import Arrays
 from worker.engine.families.base import Failure, Fit, Pulse
-from worker.engine.families.network.examples import fit_transforms
+from worker.engine.families.network.inputs import Inputs
 from worker.engine.families.network.model import NetworkModel
 from worker.engine.families.network.planning import batches, seconds
 from worker.engine.families.network.stopping import DivergenceError
@@ -24,10 +24,10 @@ def score(
     from worker.engine.families.network.training import train
 
     for fold in folds:
-        fitted = fit_transforms(study.table, fold.train)
+        inputs = _inputs_by_knots(specs, fold, study, pulse)
         for index, spec in enumerate(specs):
             try:
-                model = train(spec, fold, study, fitted, pulse)
+                model = train(spec, fold, study, inputs[spec.knots], pulse)
             except DivergenceError as error:
                 yield Failure(index, fold, str(error))
                 continue
@@ -48,14 +48,23 @@ def fit(spec: Network, study: Study, saved: Arrays | None, pulse: Pulse) -> Netw
         return NetworkModel.load(saved, len(spec.hidden) + 1, study.classes)
     from worker.engine.families.network.training import train
 
-    return train(spec, study.final, study, fit_transforms(study.table, study.final.train), pulse)
+    inputs = Inputs.fit(study.table, study.final.train, spec.knots, pulse)
+    return train(spec, study.final, study, inputs, pulse)
 
 
 def transforms(specs: Sequence[Network], study: Study) -> list[Transforms]:
-    return [fit_transforms(study.table, study.final.train)] * len(specs)
+    inputs = _inputs_by_knots(specs, study.final, study, lambda: None)
+    return [inputs[spec.knots].transforms for spec in specs]
 
 
 def warm_up() -> None:
     from worker.engine.families.network.training import prepare_programs
 
     prepare_programs()
+
+
+def _inputs_by_knots(
+    specs: Sequence[Network], fold: Fold, study: Study, pulse: Pulse
+) -> dict[int, Inputs]:
+    distinct = {spec.knots for spec in specs}
+    return {knots: Inputs.fit(study.table, fold.train, knots, pulse) for knots in distinct}

@@ -1,13 +1,11 @@
-"""A table's rows as a network sees them: scaled inputs, and a target of about unit size."""
+"""Rows as training sees them, with a target of about unit size."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from schemas.transforms import Scale, Transforms
 from worker.engine import columns
-from worker.engine.arrays import Array, Floats, Ints
+from worker.engine.arrays import Array, Ints
 from worker.engine.families.base import Pulse
 from worker.engine.families.network.layers import (
     Layer,
@@ -18,46 +16,6 @@ from worker.engine.families.network.layers import (
     output_count,
 )
 from worker.engine.families.network.padding import NEVER
-from worker.engine.table import Table
-
-# The float64 matrix is only ever built this many cells at a time.
-_BLOCK_CELLS = 2**20
-
-
-def fit_transforms(table: Table, train: Ints) -> Transforms:
-    """Numbers are standardised, and indicators stay as they are."""
-    fitted = columns.fit_columns(table, train)
-    _, indicators = columns.matrix_widths(fitted)
-    scales = [
-        columns.fit_scale(columns.filled(column, table.numbers(column.name)[train])[:, None])
-        for column in columns.number_columns(fitted)
-    ]
-    scale = Scale(
-        mean=[each.mean[0] for each in scales] + [0.0] * indicators,
-        scale=[each.scale[0] for each in scales] + [1.0] * indicators,
-    )
-    return Transforms(columns=fitted, steps=[scale])
-
-
-def scale_of(transforms: Transforms) -> Scale:
-    (step,) = transforms.steps
-    assert isinstance(step, Scale)
-    return step
-
-
-def input_count(transforms: Transforms) -> int:
-    return len(scale_of(transforms).mean)
-
-
-def input_blocks(
-    transforms: Transforms, table: Table, rows: Ints
-) -> Iterator[tuple[slice, Floats]]:
-    """The transformed matrix, a stretch of `rows` at a time."""
-    size = max(1024, _BLOCK_CELLS // input_count(transforms))
-    for start in range(0, len(rows), size):
-        stretch = slice(start, start + size)
-        block = columns.matrix(transforms.columns, table, rows[stretch])
-        yield stretch, columns.apply_scale(scale_of(transforms), block)
 
 
 @dataclass(frozen=True)
@@ -116,13 +74,3 @@ class Coding:
         scored = self.present[-self.outputs :]
         kernel[:, scored], bias[scored] = last
         return Layer(kernel, bias)
-
-
-def examples_of(
-    transforms: Transforms, coding: Coding, table: Table, y: Array, rows: Ints, pulse: Pulse
-) -> Examples:
-    inputs = np.empty((len(rows), input_count(transforms)), np.float32)
-    for stretch, block in input_blocks(transforms, table, rows):
-        pulse()
-        inputs[stretch] = block
-    return Examples(inputs, coding.encode(y[rows]), coding.link)

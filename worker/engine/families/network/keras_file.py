@@ -38,8 +38,8 @@ def _config(layers: Layers) -> dict[str, Any]:
         ),
         _object("Dense", name="output", units=outputs, activation="linear"),
     ]
-    shape = [None, inputs]
-    return _object("Sequential", "keras", name="modelpick", layers=stack, build_input_shape=shape)
+    model = _object("Sequential", "keras", name="modelpick", layers=stack)
+    return model | {"build_config": {"input_shape": [None, inputs]}}
 
 
 def _object(kind: str, module: str = "keras.layers", **config: Any) -> dict[str, Any]:

@@ -74,7 +74,7 @@ def forward(layers: Layers, inputs: Array, pulse: Pulse) -> Array:
 def log_probabilities(scores: Array) -> Array:
     """A single score is the log odds of the second class."""
     if scores.shape[1] == 1:
-        return -np.logaddexp(0, np.hstack([scores, -scores]))
+        scores = np.hstack([np.zeros_like(scores), scores])
     shifted = scores - scores.max(axis=1, keepdims=True)
     logs: Array = shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
     return logs

@@ -10,7 +10,8 @@ import numpy as np
 from schemas.transforms import Transforms
 from worker.engine.arrays import Arrays, Floats, Ints
 from worker.engine.families.base import Pulse
-from worker.engine.families.network.examples import Coding, input_blocks, scale_of
+from worker.engine.families.network.examples import Coding
+from worker.engine.families.network.inputs import Inputs
 from worker.engine.families.network.layers import (
     Layer,
     Layers,
@@ -26,8 +27,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class NetworkModel:
-    fitted: Transforms
-    # In float32, for the coded target.
+    inputs: Inputs
+    # In float32, from the ramps to the coded target.
     trained: Layers
     coding: Coding
     classes: int
@@ -35,10 +36,10 @@ class NetworkModel:
     @cached_property
     def layers(self) -> Layers:
         """From the transformed matrix to the target, or to the scores of all the classes."""
-        *hidden, last = (
-            Layer(*(each.astype(np.float64) for each in layer)) for layer in self.trained
-        )
-        return [*hidden, self.coding.decoding(last, self.classes)]
+        layers = [Layer(*(each.astype(np.float64) for each in layer)) for layer in self.trained]
+        layers[0] = self.inputs.ramps.on_hinges(layers[0])
+        layers[-1] = self.coding.decoding(layers[-1], self.classes)
+        return layers
 
     @property
     def parameters(self) -> int:
@@ -47,15 +48,15 @@ class NetworkModel:
     def predict(self, table: Table, rows: Ints, pulse: Pulse = lambda: None) -> Floats:
         scores = np.empty((len(rows), output_count(self.classes)))
         with np.errstate(all="ignore"):
-            for stretch, block in input_blocks(self.fitted, table, rows):
+            for stretch, block in self.inputs.blocks(table, rows):
                 scores[stretch] = forward(self.layers, block, pulse)
             return np.exp(log_probabilities(scores)) if self.classes else scores[:, 0]
 
     def transforms(self) -> Transforms:
-        return self.fitted
+        return self.inputs.transforms
 
     def export(self, graph: "Graph") -> str:
-        values = graph.scale(scale_of(self.fitted), graph.matrix(self.fitted.columns))
+        values = self.inputs.export(graph)
         for depth, (kernel, bias) in enumerate(self.layers):
             if depth:
                 values = graph.op("Relu", values)
@@ -69,7 +70,7 @@ class NetworkModel:
 
     def save(self) -> Arrays:
         saved = {
-            "transforms": np.frombuffer(self.fitted.model_dump_json().encode(), np.uint8),
+            "transforms": np.frombuffer(self.transforms().model_dump_json().encode(), np.uint8),
             "present": self.coding.present,
             "target": np.array([self.coding.mean, self.coding.spread]),
         }
@@ -81,7 +82,7 @@ class NetworkModel:
     def load(cls, saved: Arrays, depth: int, classes: int) -> "NetworkModel":
         stacks = [saved[f"layer{each}"] for each in range(depth)]
         return cls(
-            Transforms.model_validate_json(saved["transforms"].tobytes()),
+            Inputs(Transforms.model_validate_json(saved["transforms"].tobytes())),
             [Layer(stack[:-1], stack[-1]) for stack in stacks],
             Coding(saved["present"], *saved["target"].tolist()),
             classes,

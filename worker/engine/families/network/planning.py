@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from math import ceil
 
+import numpy as np
+
 from schemas.candidates import Network
 from schemas.widths import MAX_CATEGORIES, PERIODS
 from worker.engine.families.base import Batch
@@ -18,6 +20,8 @@ _EARLY_STOPPING_SECONDS = 0.07
 _PREPARED_CELL_SECONDS = 25e-9
 # Folds are shorter than this only together, since each unit has a cost of its own.
 _UNIT_SECONDS = 0.06
+# Enough to see that a column has too few values for all its ramps.
+_GLANCE_ROWS = 256
 
 
 def route_for(spec: Network, widths: Sequence[int], link: Link, study: Study, rows: int) -> Route:
@@ -30,7 +34,7 @@ def route_for(spec: Network, widths: Sequence[int], link: Link, study: Study, ro
 
 def seconds(spec: Network, study: Study, rows: int) -> float:
     """On the high side with early stopping, whose end cannot be foreseen."""
-    inputs, outputs = _likely_inputs(study.table), output_count(study.classes)
+    inputs, outputs = _likely_inputs(study.table, spec), output_count(study.classes)
     route = route_for(spec, [inputs, *spec.hidden, outputs], Link.of(study.classes), study, rows)
     # Each row is also transformed, and predicted in float64 at half the speed.
     each_row = inputs * _PREPARED_CELL_SECONDS + 6 * spec.parameters(inputs, outputs) * FLOP_SECONDS
@@ -51,9 +55,14 @@ def batches(specs: Sequence[Network], study: Study) -> list[Batch]:
     return units
 
 
-def _likely_inputs(table: Table) -> int:
-    widths = [
-        min(len(column.values), MAX_CATEGORIES + 1) if isinstance(column, Category) else 1
-        for column in table.columns.values()
-    ]
-    return max(1, sum(widths) + 2 * len(PERIODS) * len(table.dates & table.columns.keys()))
+def _likely_inputs(table: Table, spec: Network) -> int:
+    inputs = 2 * len(PERIODS) * len(table.dates & table.columns.keys())
+    for column in table.columns.values():
+        if isinstance(column, Category):
+            inputs += min(len(column.values), MAX_CATEGORIES + 1)
+        elif spec.knots:
+            distinct = len(np.unique(column[:: ceil(table.rows / _GLANCE_ROWS)]))
+            inputs += min(spec.inputs(1, 0), distinct) if distinct > 2 else 1
+        else:
+            inputs += 1
+    return max(1, inputs)

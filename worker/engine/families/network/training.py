@@ -3,11 +3,11 @@
 import numpy as np
 
 from schemas.candidates import Network
-from schemas.transforms import Transforms
 from worker.engine.arrays import Ints
 from worker.engine.families.base import Pulse
 from worker.engine.families.network.descent import descending
-from worker.engine.families.network.examples import Coding, Examples, examples_of, input_count
+from worker.engine.families.network.examples import Coding, Examples
+from worker.engine.families.network.inputs import Inputs
 from worker.engine.families.network.layers import Link, glorot
 from worker.engine.families.network.model import NetworkModel
 from worker.engine.families.network.planning import route_for
@@ -20,28 +20,29 @@ _ASIDE_SHARE = 0.1
 _MOST_ASIDE_ROWS = 10_000
 
 
-def train(
-    spec: Network, fold: Fold, study: Study, transforms: Transforms, pulse: Pulse
-) -> NetworkModel:
+def train(spec: Network, fold: Fold, study: Study, inputs: Inputs, pulse: Pulse) -> NetworkModel:
     seed = study.seed_for(spec, fold)
     rng = np.random.default_rng(seed)
     coding = Coding.fit(study.y[fold.train], study.classes)
     parts = _set_aside(fold, study, seed) if spec.early_stopping else (fold.train, NO_ROWS)
     taught, aside = (
-        examples_of(transforms, coding, study.table, study.y, rows, pulse) for rows in parts
+        Examples(
+            inputs.for_training(study.table, rows, pulse), coding.encode(study.y[rows]), coding.link
+        )
+        for rows in parts
     )
-    widths = [input_count(transforms), *spec.hidden, coding.outputs]
+    widths = [inputs.ramps.inputs, *spec.hidden, coding.outputs]
     start = glorot(widths, rng)
     # Nothing can be learnt about a constant input. With zero weights and zero values it gets no
     # gradient, and so has no effect on rows where it differs.
-    constant = (taught.inputs == taught.inputs[0]).all(axis=0)
+    constant = np.ptp(taught.inputs, axis=0) == 0
     taught.inputs[:, constant] = start[0].kernel[constant] = 0
     route = route_for(spec, widths, coding.link, study, len(fold.train))
     with descending(spec, start, taught, route, rng, pulse) as descent:
         layers = (
             stop_early(descent, start, aside) if len(aside.targets) else run_to_end(descent, start)
         )
-    return NetworkModel(transforms, layers, coding, study.classes)
+    return NetworkModel(inputs, layers, coding, study.classes)
 
 
 def _set_aside(fold: Fold, study: Study, seed: int) -> tuple[Ints, Ints]:
