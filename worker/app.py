@@ -1,9 +1,11 @@
 """The Celery application: one task, on a prefork pool."""
 
 import gc
+import multiprocessing
 import time
 from contextlib import chdir
 from functools import cache
+from tempfile import gettempdir
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -59,6 +61,8 @@ def serve(processes: int | None, tethered: bool) -> None:
 
     signals.setup_logging.connect(keep_logging)
     signals.worker_process_init.connect(start_process)
+    # billiard unlinks its files at once, but a folder of its own would outlast a kill.
+    multiprocessing.current_process()._config["tempdir"] = gettempdir()  # type: ignore[attr-defined]
     disable_insecure_serializers(allowed=["json"])
     keeper = Keeper(Store(settings), slots)
     # While it sets up, Celery imports from the current folder, which is the user's.

@@ -2,10 +2,13 @@
 
 import logging
 import threading
+from importlib import import_module
 
 from schemas.candidates import Blend
+from schemas.results import Result
 from schemas.settings import Settings
-from schemas.work import Plan
+from schemas.transforms import CandidateTransforms, ModelCard, Transforms
+from schemas.work import FoldScore, Plan, Unit
 from worker.engine.families import family
 from worker.slots import Slot
 
@@ -17,6 +20,10 @@ _AFTER_FORK = "network"
 
 def warm_up_before_fork(settings: Settings) -> None:
     """A process that replaces a killed one then has these at once."""
+    for schema in (Plan, Unit, FoldScore, Result, Transforms, CandidateTransforms, ModelCard):
+        schema.model_rebuild()
+    # numpy.unique loads it.
+    import_module("numpy.ma")
     for name in settings.warm_up:
         if name != _AFTER_FORK:
             family(name).warm_up()

@@ -69,6 +69,8 @@ def _api(log: str) -> Iterator[str]:
     settings = read_settings()
     logs.configure(settings.log_level, log)
     server = api_server(settings)
+    # uvloop's timers can fire in a daemon thread after Python has finalised, and crash it.
+    server.config.loop = "asyncio"
     listener = socket.create_server(("127.0.0.1", 0))
     threading.Thread(target=server.run, args=[[listener]], name="api", daemon=True).start()
     try:

@@ -68,6 +68,8 @@ def serve_api(listener: socket.socket, settings: Settings) -> None:
 
 
 def api_server(settings: Settings) -> "Server":
+    # The API does no linear algebra, and OpenBLAS's idle threads spin as it loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # What is imported stays for good. Scanning it would slow the start, and pause requests later.
     gc.disable()
     import uvicorn
