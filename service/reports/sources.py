@@ -10,6 +10,9 @@ from service.reports.rows import Predictions, read_cells
 from service.reports.summary import MOST_DRAWN_FEATURES, Summary
 from store import Store
 
+# A larger forest takes seconds and gigabytes to load, which one plot is not worth.
+_LARGEST_MODEL = 16 * 2**20
+
 
 @dataclass(frozen=True)
 class Sources:
@@ -27,6 +30,9 @@ def load_sources(store: Store, job: Job, owner: str) -> Sources:
         name = store.datasets.get(dataset, owner=owner).name
         if len(Summary.of(job).features) > MOST_DRAWN_FEATURES:
             return Sources(predictions, name)
+        graph = store.jobs.file(job.id, "model.onnx", owner=owner)
+        if len(graph) > _LARGEST_MODEL:
+            return Sources(predictions, name)
         table = store.datasets.read(dataset, owner=owner)
     except ProblemError as error:
         if error.problem.status != 404:
@@ -35,6 +41,6 @@ def load_sources(store: Store, job: Job, owner: str) -> Sources:
 
     from service.predictions.model import Model
 
-    model = Model(store.jobs.file(job.id, "model.onnx", owner=owner))
+    model = Model(graph)
     columns = read_cells(table, [column.name for column in model.card.inputs])
     return Sources(predictions, name, Fitted(model.card, columns, model.predict))

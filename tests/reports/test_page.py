@@ -212,3 +212,10 @@ def test_a_last_fit_on_a_deleted_dataset_still_has_a_report(client, report):
     assert figures(page) == ["predicted"]
     assert "No rows were kept for testing" in page.inner_text("#test-error")
     assert "fitted on them" in page.inner_text("#predicted")
+
+
+def test_a_huge_forest_is_not_loaded_for_the_sake_of_a_plot(client, report):
+    forest = [{"family": "forest", "extra_random": True}]
+    job = client.succeed(parabola(8, rows=12_000), target="y", candidates=forest, diagnose=False)
+    assert len(client.artifact(job, "model.onnx").content) > 16 * 2**20
+    assert figures(report(job)) == ["predicted"]
