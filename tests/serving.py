@@ -84,10 +84,10 @@ class Client(httpx.Client):
 
 
 @contextmanager
-def serving(data_dir, workers=2, until="/readyz", **settings):
+def serving(data_dir, workers=2, until="/readyz", program=MODELPICK, cwd=None, **settings):
     """A client of a service that stops, as by Ctrl-C, when the block ends."""
     port = free_port()
-    command = [MODELPICK, "serve", f"--port={port}", f"--data-dir={data_dir}"]
+    command = [program, "serve", f"--port={port}", f"--data-dir={data_dir}"]
     with (
         Path(f"{data_dir}.log").open("ab") as log,
         Client(base_url=f"http://127.0.0.1:{port}", timeout=120) as client,
@@ -95,6 +95,7 @@ def serving(data_dir, workers=2, until="/readyz", **settings):
         client.process = subprocess.Popen(
             [*command, f"--workers={workers}"],
             env=environment(**settings),
+            cwd=cwd,
             stdout=log,
             stderr=log,
             start_new_session=True,

@@ -1,1 +1,1 @@
-"""`auto`: proposes candidates round by round, and ends with their blend. It owns no fitting code."""
+"""`auto`: proposes candidates round by round, then their blend. It owns no fitting code."""

@@ -10,7 +10,7 @@ from worker.engine.arrays import Floats
 from worker.engine.blending import fit_weights, guide, guide_losses
 from worker.engine.leaderboard import Leaderboard
 
-# The refit has more rows than a fold and so bears a longer run: take the longest that is this close.
+# The refit has more rows than a fold, so it bears a longer run: take the longest this close.
 NEAR = 1.003
 _WITHIN_A_RUN = {"boosting": "iterations", "polynomial": "lambda_"}
 
