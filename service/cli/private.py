@@ -1,7 +1,9 @@
 """A service for one command, on a temporary folder that goes when it does."""
 
+import atexit
 import os
 import secrets
+import shutil
 import signal
 import socket
 import subprocess
@@ -15,6 +17,7 @@ from pathlib import Path
 from service.cli.workers import tethered_command
 
 _NOT_INHERITED = ("DATABASE_URL", "BROKER_URL", "STORAGE_URL", "RETENTION_DAYS")
+_LAST_REQUEST_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ def private_service(
         tempfile.TemporaryDirectory(prefix="modelpick-", ignore_cleanup_errors=True) as folder,
         (Path(folder) / "log").open("ab") as log,
     ):
+        # For whatever the API's threads write after the block has ended.
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
         key = secrets.token_urlsafe()
         os.environ.update(
             {f"MODELPICK_{name}": "" for name in _NOT_INHERITED},
@@ -72,9 +77,14 @@ def _api(log: str) -> Iterator[str]:
     # uvloop's timers can fire in a daemon thread after Python has finalised, and crash it.
     server.config.loop = "asyncio"
     listener = socket.create_server(("127.0.0.1", 0))
-    threading.Thread(target=server.run, args=[[listener]], name="api", daemon=True).start()
+    thread = threading.Thread(target=server.run, args=[[listener]], name="api", daemon=True)
+    thread.start()
     try:
         yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-    finally:
-        # It has nothing left to save, so nobody waits for it.
+    except BaseException:
+        # A request may be under way, and would make the folder again once it was removed.
         server.should_exit = True
+        thread.join(_LAST_REQUEST_SECONDS)
+        raise
+    # It has nothing left to save, so nobody waits for it.
+    server.should_exit = True
