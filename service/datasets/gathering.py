@@ -127,7 +127,7 @@ def gather(source: Source, reading: Reading, shelf: Shelf) -> Gathering:
                 as_words = declared in ("category", "text")
                 columns[name] = Gathered(declared, as_words=as_words, iso=iso)
             columns[name].add(number, cells, mark, shelf)
-        reading.check_width(len(columns))
+        reading.check_size(sum(sizes), len(columns))
 
     # Where words turn up late, the numbers before them are needed as they were written.
     again = {n: Gathered(each.declared, as_words=True) for n, each in columns.items() if each.mixed}

@@ -117,6 +117,12 @@ class WordColumn:
                 f"{self.cell(infinite)}, which is infinite or too large for a double. Give a "
                 "finite number, or leave the cell blank.",
             )
+        if kind == "number" and (foreign := numbers.in_another_unit(self.words.values)).any():
+            raise ProblemError(
+                "stray_value",
+                f"{self.cell(foreign)}, in another unit than the cells above. Convert them to one "
+                'unit, or make the column a "category" in the form field `types`.',
+            )
         return Meaning(kind, best, len(best) < len(readings))
 
     def cell(self, among: Flags) -> str:

@@ -34,7 +34,8 @@ _MISSING = from_strings(sorted(MISSING))
 _NULL = pa.nulls(1, pa.string())[0]
 _SIGN = "[-+−–]"
 _GAP = "[ \u00a0\u2009\u202f]"
-_UNIT = r"(?:[$€£¥₹%]|US\$|R\$|USD|EUR|GBP|CHF)"
+_SIGNS = "$€£¥₹%"
+_UNIT = rf"(?:[{_SIGNS}]|US\$|R\$|USD|EUR|GBP|CHF)"
 _INFINITE = f"^{_SIGN}?(?i:inf|infinity|∞)$"
 
 
@@ -144,6 +145,15 @@ def _only(cells: pa.Array, characters: str) -> pa.Array:
     before = np.concatenate([np.zeros(1, offsets.dtype), np.cumsum(kept, dtype=offsets.dtype)])
     buffers = [None, pa.py_buffer(before[offsets]), pa.py_buffer(data[kept])]
     return pa.Array.from_buffers(cells.type, len(cells), buffers)
+
+
+def in_another_unit(values: pa.Array) -> Flags:
+    """The values with a currency or percent sign other than the first one's."""
+    raw = text_bytes(values)[1].tobytes()
+    signs = sorted((raw.find(sign.encode()), sign) for sign in _SIGNS if sign.encode() in raw)
+    if len(signs) < 2:
+        return np.zeros(len(values), bool)
+    return to_flags(pc.match_substring_regex(values, f"[{_SIGNS.replace(signs[0][1], '')}]"))
 
 
 def has_fraction(values: pa.Array, mark: str) -> bool:

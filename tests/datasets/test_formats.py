@@ -92,6 +92,7 @@ def test_usual_encodings_need_no_option(word, encoding):
 def test_an_accent_late_in_a_file_decides_its_encoding():
     text = "n,w\n" + "1,plain\n" * 50_000 + "2,café\n"
     assert load(text.encode("cp1252")).cells["w"][-1] == "café"
+    assert "Line 50002" in refusal(text.encode("cp1252"), encoding="utf-8").detail
 
 
 def test_other_encodings_can_be_named():

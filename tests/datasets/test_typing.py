@@ -111,6 +111,7 @@ def test_another_column_settles_an_ambiguous_one():
         ("1.5", "oops", "stray_value"),
         ("1.5", "#DIV/0!", "stray_value"),
         ("1.5", "2,5", "stray_value"),
+        ("$1.5", "€2", "stray_value"),
         ("1.5", "inf", "infinite_value"),
         ("1.5", "-1e999", "infinite_value"),
         ("7", "9" * 400, "infinite_value"),

@@ -121,12 +121,17 @@ class _Rows:
                     column_types=dict.fromkeys(keys, pa.string()),
                     null_values=[""],
                     strings_can_be_null=True,
+                    check_utf8=False,
                 ),
             )
             checked = False
             for batch in reader:
                 columns = batch.columns
-                if not checked and any(map(_has_newline, columns)):
+                unusual = list(filter(_beyond_plain_ascii, columns))
+                for cells in unusual:
+                    cells.validate(full=True)
+                # Stray quotes can join many rows into one of the right width.
+                if not checked and any(map(_has_newline, unusual)):
                     check_quotes(lines(self.path), self.separator, self.skipped)
                     checked = True
                 yield self._batch(_without_blank_rows(columns))
@@ -163,10 +168,14 @@ class _Rows:
         )
 
 
+def _beyond_plain_ascii(cells: pa.Array) -> bool:
+    """As signed bytes, both line ends and the parts of longer characters are below a space."""
+    return bool(text_bytes(cells)[1].view(np.int8).min(initial=127) < ord(" "))
+
+
 def _has_newline(cells: pa.Array) -> bool:
-    """Stray quotes can join many rows into one of the right width."""
-    data = text_bytes(cells)[1]
-    return data.min(initial=255) <= ord("\r") and bool(np.isin(data, list(b"\r\n")).any())
+    raw = text_bytes(cells)[1].tobytes()
+    return b"\n" in raw or b"\r" in raw
 
 
 def _without_blank_rows(columns: list[pa.Array]) -> list[pa.Array]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +37,7 @@ def open_json(path: Path, encoding: str, reading: Reading) -> Source:
     if _OBJECT_A_LINE.match(start):
         return _open_lines(path, Read(format="jsonl", encoding=encoding), reading)
     _check_size(path.stat().st_size, reading)
-    rows = _table(_parse(path.read_bytes().removeprefix(_BOM), "The file"))
+    rows = _table(_parse(path.read_bytes().removeprefix(_BOM), "The file"), reading)
     read = Read(format="json", encoding=encoding)
     if not rows:
         raise no_rows()
@@ -77,7 +77,7 @@ def _parse(raw: bytes | str, what: str) -> Any:
         ) from None
 
 
-def _table(document: Any) -> list[Any]:
+def _table(document: Any, reading: Reading) -> list[Any]:
     """The rows of a list, of an object around one, or of an object of columns."""
     if isinstance(document, list):
         return document
@@ -91,10 +91,11 @@ def _table(document: Any) -> list[Any]:
         return tables[0]
     if values and all(isinstance(value, dict) for value in values):
         # pandas writes {column: {index: value}}, or with orient="index" {index: {column: value}}.
-        labels = list(dict.fromkeys(label for value in values for label in value))
+        labels = list(dict.fromkeys(chain.from_iterable(values)))
         if all(map(str.isdigit, document)) and not all(map(str.isdigit, labels)):
             return values
-        return [{name: cells.get(label) for name, cells in document.items()} for label in labels]
+        reading.check_size(len(labels), len(values))
+        values = [list(map(cells.get, labels)) for cells in values]
     if values and all(isinstance(value, list) for value in values):
         if len(set(map(len, values))) > 1:
             raise ProblemError(

@@ -44,7 +44,7 @@ def find_layout(grid: Sequence[Row], reading: Reading) -> Layout:
     rows = [grid[position] for position in positions]
     start = _named_row(rows, reading)
     if start is None:
-        start = _first_row(rows, positions)
+        start = _first_row(rows, positions, reading)
         header = reading.options.header
         if header is None:
             header = _has_header(rows[start], rows[start + 1 :][:_BODY_ROWS], reading)
@@ -77,7 +77,7 @@ def _named_row(rows: Sequence[Row], reading: Reading) -> int | None:
     return found.index(max(found)) if max(found) > len(wanted) / 2 else None
 
 
-def _first_row(rows: Sequence[Row], positions: Sequence[int]) -> int:
+def _first_row(rows: Sequence[Row], positions: Sequence[int], reading: Reading) -> int:
     """Past titles and comments. In doubt a row is kept, and then refused if it does not fit."""
     widths = Counter(len(row) for row in rows if len(row) > 1)
     width = widths.most_common(1)[0][0] if widths else 1
@@ -87,25 +87,23 @@ def _first_row(rows: Sequence[Row], positions: Sequence[int]) -> int:
         following, body = rows[index + 1], rows[index + 2 :][:_BODY_ROWS]
         comment = row[0].startswith("#")
         fits = len(row) == width or _used(row) == used
-        alone = _filled(row) == 1 and not any(cell and is_value(cell) for cell in row)
-        if (comment and not fits) or (alone and used > 1 and not _heads_index(row, used)):
+        apart = positions[index + 1] > positions[index] + 1
+        alone = _filled(row) == 1 and used > 1 and not is_value("".join(row))
+        if alone and fits and not apart:
+            # One word above data is a row with gaps, or a header with blank names.
+            word = " " not in "".join(row) or any(_come_again(row, body))
+            alone = not word or _has_header(following, body, reading)
+        if alone or (comment and not fits):
             start = index + 1
             continue
-        apart = positions[index + 1] > positions[index] + 1
         slight = comment or apart or not fits or _filled(row) <= used / 2
-        if _is_data(row) and not comment and (fits or _filled(row) > used / 2):
+        if not slight or (_is_data(row) and not comment and (fits or _filled(row) > used / 2)):
             break
-        if len(following) == width and slight and _names_values(following, body):
+        if len(following) == width and _surely_names(following, body):
             return index + 1
-        if not slight:
-            break
         if _filled(row) < used / 2 and not fits:
             start = index + 1
     return start
-
-
-def _heads_index(row: Row, used: int) -> bool:
-    return used == 2 and len(row) == 2 and not row[0]
 
 
 def _is_data(row: Row) -> bool:
@@ -123,9 +121,21 @@ def _over_values(first: Row, body: Sequence[Row]) -> list[tuple[str, list[str]]]
     return pairs
 
 
-def _names_values(row: Row, body: Sequence[Row]) -> bool:
-    pairs = _over_values(row, body)
-    return bool(pairs) and not any(is_value(cell) for cell, _ in pairs)
+def _come_again(row: Row, body: Sequence[Row]) -> list[bool]:
+    """For each filled cell, whether its column holds the same further down."""
+    return [
+        any(cell in below[position : position + 1] for below in body)
+        for position, cell in enumerate(row[:_JUDGED_COLUMNS])
+        if cell
+    ]
+
+
+def _surely_names(row: Row, body: Sequence[Row]) -> bool:
+    if any(_come_again(row, body)):
+        return False
+    if pairs := _over_values(row, body):
+        return not any(is_value(cell) for cell, _ in pairs)
+    return len(body) > 2 and all(any(_come_again(body[at], body[at + 1 :])) for at in (0, 1))
 
 
 def _has_header(first: Row, body: Sequence[Row], reading: Reading) -> bool:
@@ -136,12 +146,14 @@ def _has_header(first: Row, body: Sequence[Row], reading: Reading) -> bool:
         return False
     if not body:
         return not any(map(is_value, first))
+    # Only an index column has numbers and no name.
+    if any(
+        is_missing(cell) and is_value(below)
+        for cell, below in zip(first[1:], body[0][1:], strict=False)
+    ):
+        return False
     # Among words, a name is a value that does not come again.
-    again = [
-        any(row[position : position + 1] == [cell] for row in body)
-        for position, cell in enumerate(first[:_JUDGED_COLUMNS])
-        if cell
-    ]
+    again = _come_again(first, body)
     return 2 * sum(again) <= len(again)
 
 

@@ -81,7 +81,7 @@ def _flat_columns(
         columns = [list(map(itemgetter(key), rows)) for key in keys]
     except KeyError:
         keys = list(dict.fromkeys(chain.from_iterable(rows)))
-        reading.check_width(len(keys))
+        reading.check_size(len(rows), len(keys))
         columns = [[row.get(key) for row in rows] for key in keys]
     for key, values in zip(keys, columns, strict=True):
         first = next((value for value in values if value is not None), None)

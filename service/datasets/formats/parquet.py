@@ -44,9 +44,7 @@ def open_parquet(path: Path, reading: Reading) -> Source:
 def _batches(path: Path, reading: Reading) -> Iterator[Batch]:
     with pq.ParquetFile(path, pre_buffer=False, buffer_size=2**16) as file:
         rows, width = file.metadata.num_rows, max(1, file.metadata.num_columns)
-        reading.check_width(width)
-        # Parquet can hold any number of equal rows in a few bytes. In CSV a cell takes two.
-        _check_size(2 * rows * width, reading)
+        reading.check_size(rows, width)
         text = 0
         for batch in file.iter_batches(min(2**16, max(2**11, _BATCH_CELLS // width))):
             table = pa.Table.from_batches([batch])
@@ -76,6 +74,8 @@ def _check_size(size: int, reading: Reading) -> None:
 
 def _cells(cells: pa.Array) -> pa.Array:
     kind = cells.type
+    # The reader takes a damaged file's text on trust.
+    cells.validate(full=True)
     if any(test(kind) for test in _READ_AS_THEY_ARE):
         return cells
     if pa.types.is_decimal(kind) and kind.scale > 0:

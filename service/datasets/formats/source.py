@@ -38,6 +38,13 @@ class Reading:
             fact = f"The table has {columns:,} columns"
             raise self.limits.refusal("max_columns", fact, "Leave some out", status=413)
 
+    def check_size(self, rows: int, columns: int) -> None:
+        """Parquet and JSON can describe a huge table in a few bytes, where CSV needs one a cell."""
+        self.check_width(columns)
+        if rows * columns > self.limits.max_upload_bytes:
+            fact = f"Written out, the table would take at least {rows * columns:,} bytes"
+            raise self.limits.refusal("max_upload_bytes", fact, "Send less of it", status=413)
+
     def check_names(self, names: Sequence[str], place: str) -> None:
         self.check_width(len(names))
         seen: dict[str, int] = {}
