@@ -10,6 +10,7 @@ The MLP runs in float32 on two processes, longest network first.
 
 import argparse
 import io
+import logging
 import os
 import warnings
 from concurrent.futures import ProcessPoolExecutor
@@ -80,6 +81,7 @@ def scaled(parts):
 def keras_cv_error(case, parts, hidden):
     import keras
 
+    logging.getLogger("tensorflow").setLevel(logging.ERROR)
     keras.utils.set_random_seed(1)
     layers = [keras.layers.Dense(width, "relu") for width in hidden]
     model = keras.Sequential([*layers, keras.layers.Dense(1)])
@@ -114,7 +116,8 @@ def lowest_cv_error(spread, cv_error, case, parts):
 
 
 def run_peer(spread, cv_error, case, parts):
-    lowest_cv_error(spread, cv_error, replace(case, epochs=1), parts)
+    few_rows = [(x[: 2 * case.batch_size], y[: 2 * case.batch_size]) for x, y in parts]
+    lowest_cv_error(spread, cv_error, replace(case, epochs=1), few_rows)
     return timed(lowest_cv_error, spread, cv_error, case, parts)
 
 

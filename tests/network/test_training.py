@@ -70,7 +70,7 @@ def test_early_stopping_returns_the_best_weights_and_not_the_last():
     from worker.engine.families.network.descent import descending
 
     rng, spec = np.random.default_rng(0), Network(epochs=1_000)
-    x = rng.normal(size=(64, 1)).astype(np.float32)
+    x = np.linspace(-1, 1, 32, dtype=np.float32)[:, None]
     # A line learns a slope of 1 from 0, a thousandth a step. The rows set aside want 0.1.
     taught, aside = (Examples(x, slope * x[:, 0], Link.IDENTITY) for slope in (1, 0.1))
     start = [Layer(np.zeros((1, 1), np.float32), np.zeros(1, np.float32))]
