@@ -1,6 +1,7 @@
 """Class labels and category spellings, as both the worker and the service must read them."""
 
 import json
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 Label = bool | int | float | str
@@ -12,8 +13,8 @@ def label_text(label: Label) -> str:
 
 
 def spelling_key(value: str) -> str:
-    """Equal for values that differ only in case or spacing."""
-    return " ".join(value.casefold().split())
+    """Equal for values that differ only in case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", value).casefold().split())
 
 
 def match_spellings(values: Iterable[str], known: Sequence[str]) -> list[int]:
