@@ -10,7 +10,7 @@ import pyarrow as pa
 
 Shelved = Callable[[], pa.Array]
 
-MEMORY_BYTES = 192 * 2**20
+MEMORY_BYTES = 128 * 2**20
 
 
 class Shelf:
@@ -36,3 +36,5 @@ class Shelf:
     def close(self) -> None:
         if self._file:
             self._file.close()
+            # The table was large, and Arrow would keep its memory.
+            pa.default_memory_pool().release_unused()

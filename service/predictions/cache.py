@@ -39,8 +39,10 @@ class Models:
     def __init__(self, store: Store, limits: Limits) -> None:
         self._store, self._limits = store, limits
         self._guard = threading.Condition()
+        room = max(1, limits.max_memory_bytes // _SHARE)
+        # A larger model pushes out all others, since it would take seconds to load each time.
         self._cache: LRUCache[tuple[str, str], Loaded] = LRUCache(
-            limits.max_memory_bytes // _SHARE, getsizeof=lambda loaded: loaded.model.bytes
+            room, getsizeof=lambda loaded: min(room, loaded.model.bytes)
         )
         # Requests that arrive during a load wait for it.
         self._load_once = cached(self._cache, condition=self._guard)(self._load)

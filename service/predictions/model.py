@@ -23,8 +23,8 @@ class Model:
         card = self._session.get_modelmeta().custom_metadata_map["modelpick"]
         self.card = ModelCard.model_validate_json(card)
         self._output = [self._session.get_outputs()[-1].name]
-        # A session takes a few times its file's size.
-        self.bytes = 4 * len(graph) + 2**20
+        # A session takes a few times its file's size, and more for trees.
+        self.bytes = (14 if b"TreeEnsemble" in graph else 4) * len(graph) + 2**20
         # The widest matrix on the way has a column for each term, or for each tree and label.
         width = max(min(len(graph) // 8, 2**11), 100 * len(self.card.labels or ()))
         self.block_rows = min(2**11, 2**21 // width + 1)

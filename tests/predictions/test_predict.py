@@ -161,3 +161,8 @@ def test_a_cached_model_is_its_owners_alone_and_goes_with_its_job(tmp_path):
         client.headers["Authorization"] = f"Bearer {keys['ann']}"
         client.delete(f"/v1/jobs/{job['id']}").raise_for_status()
         assert ask(client, job, rows).status_code == 404
+
+
+def test_a_category_in_another_unicode_form_is_the_known_one(client, job):
+    rows = [{"size": 1, "kind": "\uff48ouse"}]
+    assert predicted(client, job, rows) == pytest.approx([price(1, "house")])
