@@ -77,6 +77,8 @@ def _api(log: str) -> Iterator[str]:
     # uvloop's timers can fire in a daemon thread after Python has finalised, and crash it.
     server.config.loop = "asyncio"
     listener = socket.create_server(("127.0.0.1", 0))
+    # asyncio leaves Nagle's delay on for such a socket, which costs every answer 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
     thread = threading.Thread(target=server.run, args=[[listener]], name="api", daemon=True)
     thread.start()
     try:
