@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import metrics
 
@@ -12,7 +13,7 @@ from worker.engine.study import Fold
 
 
 def log_loss(y, shares):
-    return -np.log(shares[np.arange(len(y)), y].clip(min=1e-15)).mean()
+    return -np.log(shares[np.arange(len(y)), y].clip(min=np.finfo(float).eps)).mean()
 
 
 ERRORS = {
@@ -61,6 +62,12 @@ def test_many_rows(classes):
     columns, signal = mixed_table(6_000, numbers=5)
     study = make_study(columns, classes_of(signal, classes))
     assert_as_scikit_learn(columns, study, grid([3], [0, 0.1, 1e3]))
+
+
+def test_so_many_rows_that_a_sample_is_fitted_first():
+    columns, signal = mixed_table(125_000, numbers=2)
+    study = make_study(columns, classes_of(signal, 2))
+    assert_as_scikit_learn(columns, study, grid([2], [0, 1e6]))
 
 
 def test_many_classes():
@@ -166,6 +173,19 @@ def test_separable_classes_end_promptly_with_no_mistakes(rows, numbers, degree, 
     assert np.isfinite(model.transforms().coefficients).all()
     in_grid = next(fit for fit in scored(specs, study) if fit.index == 0)
     assert in_grid.cv_predictions == pytest.approx(alone.cv_predictions, abs=1e-9)
+
+
+@pytest.mark.parametrize(("name", "degree"), [("ecoli", 2), ("mammography", 2)])
+def test_heavy_tails_and_nearly_separable_classes_of_real_tables(name, degree, shared_data):
+    table = pd.read_csv(shared_data / "real" / f"{name}.csv", header=None)
+    _, y = np.unique(table.iloc[:, -1], return_inverse=True)
+    columns = {
+        str(at): table[at].to_numpy() for at in table.columns[:-1] if table[at].nunique() > 2
+    }
+    study = make_study(columns, y)
+    assert_as_scikit_learn(columns, study, grid([degree], [0.01]))
+    light, none = scored(grid([degree], [0.01, 0]), study)
+    assert none.train_error < light.train_error
 
 
 def test_a_huge_lambda_gives_the_class_shares():

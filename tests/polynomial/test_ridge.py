@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.linear_model import Ridge
 from sklearn.metrics import mean_absolute_error, mean_squared_error, root_mean_squared_error
 from sklearn.model_selection import TimeSeriesSplit, train_test_split
 
@@ -60,6 +61,20 @@ def test_folds_that_share_one_pass_keep_their_own_fills_scales_and_categories(st
 def test_many_powers_on_many_rows():
     columns, y = mixed_table(10_000, numbers=7, levels=[2])
     assert_as_scikit_learn(columns, make_study(columns, y, folds=3), grid([2, 3], [1]), checked=[1])
+
+
+def test_the_refit_on_all_rows_is_the_same_after_scoring_as_without():
+    columns, y = mixed_table(30_000, numbers=7, gaps=0.001, levels=[3])
+    (spec,), rows = grid([3], [1]), np.arange(30_000)
+    fresh, used = (make_study(columns, y, folds=3) for _ in range(2))
+    scored(grid([1, 3], [1]), used)
+    first, second = (
+        polynomial.fit(spec, study, None, no_pulse).predict(study.table, rows)
+        for study in (fresh, used)
+    )
+    assert np.array_equal(first, second)
+    x = terms(columns, rows, spec)
+    assert np.abs(first - Ridge(1).fit(x, y).predict(x)).max() < 1e-8
 
 
 def test_a_wide_category_on_many_rows():

@@ -9,7 +9,7 @@ from worker.engine.families.base import Failure, Fit, Pulse
 from worker.engine.families.polynomial import logistic, ridge
 from worker.engine.families.polynomial.basis import Basis, basis_for
 from worker.engine.families.polynomial.model import PolynomialModel
-from worker.engine.families.polynomial.planning import batches, seconds
+from worker.engine.families.polynomial.planning import batches, refits_with_folds, seconds
 from worker.engine.families.polynomial.solutions import Solution, Unsolved, fits
 from worker.engine.study import Fold, Study
 
@@ -27,9 +27,14 @@ def score(
     for index, spec in enumerate(specs):
         groups.setdefault((spec.knots, spec.standardize_first), {})[index] = spec
     for group in groups.values():
-        first = next(iter(group.values()))
-        bases = [basis_for(first, study.table, fold, pulse) for fold in folds]
-        for at, outcome in _solve(group, bases, study, pulse):
+        top = max(group.values(), key=lambda spec: spec.degree)
+        ahead = (
+            [study.final]
+            if list(folds) == list(study.folds) and refits_with_folds(top, study)
+            else []
+        )
+        bases = [basis_for(top, study.table, fold, pulse) for fold in [*folds, *ahead]]
+        for at, outcome in _solve(group, bases, range(len(folds)), study, pulse):
             if isinstance(outcome, Unsolved):
                 yield from (Failure(index, folds[at], outcome.reason) for index in outcome.indices)
             else:
@@ -40,7 +45,9 @@ def fit(spec: Polynomial, study: Study, saved: Arrays | None, pulse: Pulse) -> P
     basis = basis_for(spec, study.table, study.final, pulse)
     if saved is not None:
         return PolynomialModel(basis, spec.degree, saved["weights"], study.classes, pulse)
-    ((_, outcome),) = _solve({0: spec}, [basis], study, pulse)
+    folds = study.folds if refits_with_folds(spec, study) else []
+    bases = [*(basis_for(spec, study.table, fold, pulse) for fold in folds), basis]
+    ((_, outcome),) = _solve({0: spec}, bases, range(len(folds), len(bases)), study, pulse)
     if isinstance(outcome, Unsolved):
         raise ArithmeticError(outcome.reason)
     return PolynomialModel(basis, spec.degree, outcome[0].weights, study.classes, pulse)
@@ -64,15 +71,15 @@ def _go_on() -> None:
 
 
 def _solve(
-    specs: dict[int, Polynomial], bases: Sequence[Basis], study: Study, pulse: Pulse
+    specs: dict[int, Polynomial], bases: Sequence[Basis], wanted: range, study: Study, pulse: Pulse
 ) -> Iterator[tuple[int, list[Solution] | Unsolved]]:
     degrees = {spec.degree for spec in specs.values()}
     too_high = {degree for degree in degrees if any(basis.overflows(degree) for basis in bases)}
     if too_high:
         lost = [index for index, spec in specs.items() if spec.degree in too_high]
-        yield from ((at, Unsolved(lost, OVERFLOW)) for at in range(len(bases)))
+        yield from ((at, Unsolved(lost, OVERFLOW)) for at in wanted)
     if usable := {index: spec for index, spec in specs.items() if spec.degree not in too_high}:
         if study.classes:
             yield from logistic.solve(usable, bases, study.y, study.classes, pulse)
         else:
-            yield from ridge.solve(usable, bases, study.y, pulse)
+            yield from ridge.solve(usable, bases, wanted, study.y, pulse)

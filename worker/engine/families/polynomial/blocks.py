@@ -37,13 +37,16 @@ class Block:
             return sums
         return np.hstack([(self.sparse.T @ factors.T).T, sums])
 
-    def gram(self) -> Array:
-        """The sum over the examples of each product of two terms."""
-        products: Array = self.dense @ self.dense.T
-        if self.sparse is None:
-            return products
-        mixed = self.sparse.T @ self.dense.T
-        return np.block([[(self.sparse.T @ self.sparse).toarray(), mixed], [mixed.T, products]])
+    def add_gram(self, gram: Array) -> None:
+        """Add the sum over the examples of each product of two terms."""
+        start = self.dense_start
+        gram[start:, start:] += self.dense @ self.dense.T
+        if start:
+            across = self.sparse.T.tocsr()
+            mixed = across @ self.dense.T
+            gram[:start, :start] += (across @ self.sparse).toarray()
+            gram[:start, start:] += mixed
+            gram[start:, :start] += mixed.T
 
     def weighted(self, factors: Array, examples: Ints | None) -> "Block":
         """Each example times its factor, keeping only `examples` if those are given."""

@@ -14,6 +14,7 @@ from worker.engine.families.polynomial.design import Design
 Inverse = Callable[[Floats], Floats]
 
 MOST_CELLS = 2**24
+MANY_CLASSES = 10
 # Up to this size, inverting with NumPy costs less than importing SciPy for triangular solves.
 MOST_INVERTED = 80
 # The least pivots that can be told from rounding: over the rows, and over the largest diagonal.
@@ -80,32 +81,35 @@ def price(design: Design, whole: bool) -> float:
     return grams * costs.gram(design.rows, design.cells, width) + factoring
 
 
-def curvature(design: Design, weights: Floats, whole: bool) -> Curvature:
+def curvature(design: Design, weights: Floats, whole: bool, floor: float) -> Curvature:
+    """See `Design.probabilities` for `floor`."""
     outputs, width = weights.shape
     if whole and outputs > 1:
-        return Curvature(design, _coupled(design, weights).reshape(1, weights.size, weights.size))
+        return Curvature(
+            design, _coupled(design, weights, floor).reshape(1, weights.size, weights.size)
+        )
     matrices = np.zeros((outputs, width, width))
-    for block, shares in design.probabilities(weights):
+    for block, shares in design.probabilities(weights, floor):
         variances = shares[:1] * shares[1:] if outputs == 1 else shares * (1 - shares)
         for matrix, variance in zip(matrices, variances, strict=True):
             design.examples.pulse()
-            matrix += _weighted_gram(block, variance)
+            _weighted(design, block, variance).add_gram(matrix)
     for matrix in matrices:
         _complete(design, matrix)
     return Curvature(design, matrices)
 
 
-def _coupled(design: Design, weights: Floats) -> Floats:
+def _coupled(design: Design, weights: Floats, floor: float) -> Floats:
     """diag(p) − ppᵀ is the sum over pairs of classes of pₐ·pᵦ·(eₐ − eᵦ)(eₐ − eᵦ)ᵀ."""
     classes, width = weights.shape
     hessian = np.zeros((classes, width, classes, width))
     pairs = list(combinations(range(classes), 2))
-    for block, shares in design.probabilities(weights):
+    for block, shares in design.probabilities(weights, floor):
         for a, b in pairs:
             design.examples.pulse()
-            hessian[a, :, b] -= _weighted_gram(block, shares[a] * shares[b])
+            _weighted(design, block, shares[a] * shares[b]).add_gram(hessian[a, :, b])
     for a, b in pairs:
-        hessian[a, :, b] = hessian[b, :, a] = design.scaled_gram(hessian[a, :, b])
+        hessian[a, :, b] = hessian[b, :, a] = -design.scaled_gram(hessian[a, :, b])
     own = -hessian.sum(axis=2)
     typical, at = np.einsum("aii", own).mean() / width, np.arange(width)
     for a in range(classes):
@@ -122,8 +126,10 @@ def _complete(design: Design, matrix: Floats) -> None:
         matrix += matrix.diagonal().mean() * design.nulls.T @ design.nulls
 
 
-def _weighted_gram(block: Block, weights: Array) -> Array:
-    """Examples that the model is sure of add next to nothing, and are left out if they are many."""
-    matter = weights > 1e-4 * weights.mean()
-    examples = np.flatnonzero(matter) if np.count_nonzero(matter) < len(weights) / 2 else None
-    return block.weighted(np.sqrt(weights), examples).gram()
+def _weighted(design: Design, block: Block, weights: Array) -> Block:
+    """With many classes, most examples are far from any one of them and can be left out."""
+    examples = None
+    if design.outputs >= MANY_CLASSES and not design.whitened:
+        matter = np.flatnonzero(weights > 1e-3 * weights.mean())
+        examples = matter if len(matter) < len(weights) / 2 else None
+    return block.weighted(np.sqrt(weights), examples)

@@ -6,6 +6,7 @@ ones are put off. Costs are estimated from shapes and never timed, so a fit is a
 """
 
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,10 +23,14 @@ from worker.engine.families.polynomial.curvature import (
 from worker.engine.families.polynomial.design import Design, Point
 
 MEMORY = 12
-MOST_STEPS = 2_000
+# Passes over the rows for one λ. Without a penalty, the weights may never stop growing.
+MOST_PASSES = 4_000
+MOST_UNPENALISED_PASSES = 600
+# A step is long enough once the slope along it is below this share of what it was.
+STEEP = 0.9
 # Converged: the next step promises this share of the cost, and moves no weight by much.
-TOLERANCE = 1e-9
-LAST_MOVE = 2e-4
+TOLERANCE = 5e-9
+LAST_MOVE = 5e-4
 # Without a penalty, a mean loss this low means separable classes, which have no optimum.
 SEPARATED = 1e-6
 
@@ -49,16 +54,30 @@ class Descent:
         # Estimated seconds: of all work, of one step, and of the steps since the last Hessian.
         self.spent = 0.0
         self._step_seconds = costs.logistic_step(design.rows, design.cells, design.outputs)
+        self._step_seconds += costs.expansion(design.streamed_rows, design.cells)
         self._owed = 0.0
+        self._passes = 0
+        # About how much the last step took off the cost.
+        self._gained = 0.0
         self._moves: deque[_Move] = deque(maxlen=MEMORY)
         self._curvature: Curvature | None = None
         self._rounding = 4 * float(np.finfo(design.dtype).eps)
+
+    def borrow(self, sample: "Descent", lambda_: float) -> None:
+        """Begin with the Hessian of a fit on some of the rows, unless those lack a direction."""
+        if sample._curvature and not self.design.whitened:
+            times = self.design.rows / sample.design.rows
+            borrowed = Curvature(self.design, times * sample._curvature.matrices)
+            with suppress(Imprecise):
+                borrowed.inverse(lambda_)
+                self._curvature = borrowed
 
     def minimise(self, lambda_: float) -> Floats:
         penalty, design = lambda_ * self.design.penalty, self.design
         inverse = self._curvature and self._curvature.inverse(lambda_)
         began, promised, refreshed_at = self.spent, np.inf, np.inf
-        for _ in range(MOST_STEPS):
+        limit = self._passes + (MOST_PASSES if lambda_ else MOST_UNPENALISED_PASSES)
+        while self._passes < limit:
             cost, gradient = _penalised(self.point, penalty)
             if not lambda_ and cost <= min(SEPARATED * design.rows, 0.1):
                 return self.point.weights
@@ -66,9 +85,13 @@ class Descent:
             promise = -float(np.vdot(gradient, step))
             close = promise <= TOLERANCE * cost
             if close and self._settled(step, gradient, cost, lambda_):
-                return self.point.weights + step
-            # With no Hessian, steps that have all but stopped prove nothing.
-            stuck = not inverse and promise <= 1e-3 * TOLERANCE * cost
+                # A long step can promise little and still run through an example, so it is tried.
+                if np.abs(step).max() <= 2 * LAST_MOVE:
+                    return self.point.weights + step
+                self._advance(step, promise, cost, penalty)
+                return self.point.weights
+            # With no Hessian and no penalty, steps that have all but stopped prove nothing.
+            stuck = not (inverse or lambda_) and promise <= 1e-3 * TOLERANCE * cost
             whole = self._whole(self.spent - began)
             due = self._owed >= price(design, whole) and promise > promised / 100
             promised = promise
@@ -88,7 +111,7 @@ class Descent:
         if not self._curvature:
             # The cost is at least as curved as the penalty, which bounds what is left to gain.
             least = np.where(self.design.penalty, lambda_ * self.design.penalty, min(lambda_, 1))
-            return bool(lambda_ and (gradient**2 / least).sum() <= 10 * TOLERANCE * cost)
+            return bool(lambda_ and (gradient**2 / least).sum() <= TOLERANCE * cost)
         # A rare category of one class barely shows in the cost, yet its weight decides cv losses.
         largest = max(1.0, np.abs(self.point.weights).max())
         return bool(not lambda_ or np.abs(step).max() <= LAST_MOVE * largest)
@@ -101,7 +124,9 @@ class Descent:
 
     def _refresh(self, whole: bool) -> Curvature:
         self._curvature = None
-        self._curvature = curvature(self.design, self.point.weights, whole)
+        self._curvature = curvature(
+            self.design, self.point.weights, whole, 10 * self._gained / self.design.rows
+        )
         self._moves.clear()
         self._owed = 0.0
         self.spent += price(self.design, whole)
@@ -140,24 +165,27 @@ class Descent:
                 point = self.design.at(self.point.weights + length * step)
                 reached, gradient = _penalised(point, penalty)
                 slope = float(np.vdot(gradient, step))
+            self._passes += 1
             self.spent += self._step_seconds
             self._owed += self._step_seconds
-            if not (reached <= cost + self._slack(cost) and slope <= 0.9 * promise):
+            if reached <= cost + self._slack(cost) and slope <= STEEP * promise:
+                low, best = length, point
+                if slope >= -STEEP * promise or high <= 1.2 * low:
+                    break
+            else:
                 high = length
+            if low:
+                length = min(4 * low, (low * high) ** 0.5)
+            else:
                 # The lowest point of the parabola through both costs and the first slope.
                 rise = reached - cost + promise * length
-                guess = promise * length**2 / (2 * rise) if rise > 0 else np.inf
-                length = min(max(guess, low + (high - low) / 100), (low + high) / 2)
-                continue
-            best = point
-            if slope >= -0.9 * promise or high < np.inf:
-                break
-            low, length = length, 4 * length
+                length *= min(max(promise * length / (2 * rise), 0.03), 0.5) if rise > 0 else 0.03
         if best is None:
             return False
         move = _Move(best.weights - self.point.weights, best.gradient - self.point.gradient)
         if np.vdot(move.step, move.change) > 0:
             self._moves.append(move)
+        self._gained = min(promise * low, cost)
         self.point = best
         return bool(move.step.any())
 

@@ -68,6 +68,7 @@ class Design:
             if (room := room - block.dense.nbytes - 12 * getattr(block.sparse, "nnz", 0)) < 0:
                 break
             self._kept.append(block)
+        self.streamed_rows = self.rows - (self._kept[-1].span.stop if self._kept else 0)
 
     def to_scaled(self, weights: Floats) -> Floats:
         """The scaled terms' weights of least norm that give the same scores."""
@@ -91,12 +92,19 @@ class Design:
             gradient += block.sums(scores)
         return Point(weights, loss, self._late.scaled_sums(gradient) if self._late else gradient)
 
-    def probabilities(self, weights: Floats) -> Iterator[tuple[Block, Array]]:
-        """A row for each class, two classes included."""
+    def probabilities(self, weights: Floats, floor: float) -> Iterator[tuple[Block, Array]]:
+        """A row for each class, two classes included, with none below floor / (1 + margin²).
+
+        An example that the model is sure of has no curvature, so Newton's step would run straight
+        through it. The floor is a log barrier's curvature, and fades as the fit converges.
+        """
         for block, scores in self._scored(weights):
             if self.outputs == 1:
                 scores = np.concatenate([np.zeros_like(scores), scores])
+            least = min(floor, 0.1) / (1 + np.square(scores.max(axis=0) - scores))
             _softmax(scores)
+            np.maximum(scores, least, out=scores)
+            scores /= scores.sum(axis=0)
             yield block, scores
 
     def scaled_gram(self, gram: Floats) -> Floats:
@@ -108,8 +116,8 @@ class Design:
         for block in self._kept:
             self.examples.pulse()
             yield block, block.scores(cast)
-        if (start := self._kept[-1].span.stop if self._kept else 0) < self.rows:
-            for block in self._built(start):
+        if self.streamed_rows:
+            for block in self._built(self.rows - self.streamed_rows):
                 yield block, block.scores(cast)
 
     def _built(self, start: int) -> Iterator[Block]:

@@ -49,11 +49,11 @@ class Tall:
     def __init__(self, summaries: Summaries, fold: int, basis: Basis, pulse: Pulse) -> None:
         self._summaries, self._fold, self._basis, self._pulse = summaries, fold, basis, pulse
         self._rows = rows = len(basis.train)
-        gram, norms = summaries.gram(fold)
+        gram, norms = summaries.gram(fold, pulse)
         self._sizes, self._y_norm = norms[:-1] / np.sqrt(rows), norms[-1]
         mean = gram[0] / rows
         centred = gram - np.outer(gram[0], mean)
-        self._level, self._total = mean[-1], centred[-1, -1]
+        self._level, self._total = summaries.level + mean[-1], centred[-1, -1]
         self._scaling = Scaling.of(mean[:-1], centred.diagonal()[:-1] / rows, self._sizes, rows)
         inverse = self._scaling.inverse
         self._right = centred[-1, :-1] * inverse
@@ -78,8 +78,8 @@ class Tall:
         triangle, scaling = self._triangle
         left, spectrum = self._singular(width, tolerance)
         weights, residuals = _exactly(left, spectrum, triangle[1:width, -1], lambdas)
-        beyond, level = triangle[width:, -1], triangle[0, -1] / triangle[0, 0]
-        return _path(scaling.up_to(width), level, weights, residuals + beyond @ beyond)
+        beyond = triangle[width:, -1]
+        return _path(scaling.up_to(width), self._level, weights, residuals + beyond @ beyond)
 
     def spectrum(self, degree: int, tolerance: float | None) -> Spectrum:
         normal = self._normal(degree) if tolerance is None else None
@@ -111,7 +111,7 @@ class Tall:
     @cached_property
     def _triangle(self) -> tuple[Floats, Scaling]:
         """The constant comes first, so the rows below it are those of the centred columns."""
-        triangle = self._summaries.triangle(self._fold)
+        triangle = self._summaries.triangle(self._fold, self._pulse)
         mean, centred = triangle[0, :-1] / triangle[0, 0], triangle[1:, :-1]
         variance = np.einsum("ij,ij->j", centred, centred) / self._rows
         return triangle, Scaling.of(mean, variance, self._sizes, self._rows)

@@ -1,6 +1,8 @@
 """Logistic regression, binary or multinomial, along a path of λs."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,6 +21,7 @@ from worker.engine.families.polynomial.spectra import Spectrum
 
 # With fewer rows × terms, a pass is all overhead and float32 gains nothing.
 LEAST_SINGLE_CELLS = 2**17
+LEAST_SAMPLE_ROWS = 15_000
 # Solutions are handed on after about this much work, so that a time limit finds them scored.
 HOLD_SECONDS = 0.25
 # The intercept of a class that no training row has. Its probability is exactly 0.
@@ -77,24 +80,45 @@ class _Solver:
 
     def weights(self, lambda_: float) -> Floats:
         """For the unscaled terms. Each λ starts from the one before."""
-        start = self._start
-        if not lambda_ and self._descent:
-            # There may be no optimum, and where the fit ends must not depend on the other λs.
-            design = self._descent.design if self._stage == self._first_stage else None
-            self._descent = design and Descent(design, design.from_scaled(start))
-            self._stage = self._first_stage
+        # Without a penalty there may be no optimum, and the end must not depend on the other λs.
+        descent = self._descent if lambda_ and self._descent else self._begin(lambda_)
         while True:
-            if not self._descent:
-                design = self._design()
-                self._descent = Descent(design, design.from_scaled(start))
             try:
-                found = self._descent.design.to_scaled(self._descent.minimise(lambda_))
+                found = descent.design.to_scaled(descent.minimise(lambda_))
                 return self._examples.scaling.unscaled(found)
             except Imprecise:
-                if self._descent.design.whitened:
+                if descent.design.whitened:
                     raise NotConverged from None
-                start = self._descent.design.to_scaled(self._descent.point.weights)
-                self._stage, self._descent, design = self._stage + 1, None, None
+            reached = descent.design.to_scaled(descent.point.weights)
+            # The old terms are let go before the new ones are built.
+            del descent
+            self._stage, self._descent = self._stage + 1, None
+            design = self._design()
+            self._descent = descent = Descent(design, design.from_scaled(reached))
+
+    def _begin(self, lambda_: float) -> Descent:
+        design = (
+            self._descent.design if self._descent and self._stage == self._first_stage else None
+        )
+        self._stage, self._descent = self._first_stage, None
+        sample, design = self._on_sample(lambda_), design or self._design()
+        start = sample.design.to_scaled(sample.point.weights) if sample else self._start
+        self._descent = Descent(design, design.from_scaled(start))
+        if sample:
+            self._descent.borrow(sample, lambda_)
+        return self._descent
+
+    def _on_sample(self, lambda_: float) -> Descent | None:
+        """With very many rows, a fit on a sample gives a start and a Hessian for little work."""
+        examples = self._examples
+        step = len(examples.rows) // max(LEAST_SAMPLE_ROWS, 100 * examples.terms.width)
+        if step < 6 or len(np.unique(examples.y[::step])) <= examples.y.max():
+            return None
+        sample = replace(examples, rows=examples.rows[::step], y=examples.y[::step])
+        descent = Descent(Design(sample, np.float64), self._start)
+        with suppress(Imprecise, NotConverged):
+            descent.minimise(max(lambda_ / step, 1.0))
+        return descent
 
     def _design(self) -> Design:
         dtype = np.float64 if self._stage else np.float32
@@ -105,7 +129,7 @@ class _Solver:
         nothing = np.zeros(terms.table.rows)
         if terms.width > len(basis.train):
             return Wide(basis, terms.degree, nothing, pulse).spectrum(terms.degree, self._tolerance)
-        tall = Tall(Summaries([basis], terms.degree, nothing, pulse), 0, basis, pulse)
+        tall = Tall(Summaries([basis], terms.degree, nothing), 0, basis, pulse)
         return tall.spectrum(terms.degree, self._tolerance)
 
 

@@ -23,7 +23,11 @@ def predictions(scores: Floats, classes: int) -> Floats:
         values: Floats = scores[0]
         return values
     if classes == 2:
-        scores = np.concatenate([np.zeros_like(scores), scores])
+        shares = np.empty((2, scores.shape[1]))
+        odds = np.exp(np.minimum(scores[0], 700, out=scores[0]), out=shares[1])
+        np.reciprocal(total := odds + 1, out=shares[0])
+        odds /= total
+        return shares.T
     with np.errstate(all="ignore"):
         scores -= scores.max(axis=0)
         np.exp(scores, out=scores)

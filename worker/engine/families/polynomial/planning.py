@@ -14,9 +14,10 @@ from worker.engine.study import Study
 from worker.engine.table import Category
 
 # A unit has its own overhead, and may make one more worker decode the table.
-LEAST_UNIT_SECONDS = 0.03
+LEAST_UNIT_SECONDS = 0.04
 DECODE_SECONDS_PER_CELL = 2e-8
 MOST_UNITS = 10
+LEAST_KEPT_SECONDS = 0.01
 
 
 @dataclass(frozen=True)
@@ -38,15 +39,29 @@ def _shape(spec: Polynomial, study: Study) -> _Shape:
 def seconds(spec: Polynomial, study: Study, rows: int) -> float:
     shape = _shape(spec, study)
     width, cells = shape.width, shape.cells
-    preparing = 4e-4 + shape.columns * (4e-5 + rows * 6e-9) + 2 * costs.expansion(rows, cells)
+    preparing = 2e-4 + shape.columns * (4e-5 + rows * 6e-9) + 2 * costs.expansion(rows, cells)
     side = min(rows, width)
     gram = costs.gram(rows, cells, width) if rows > width else costs.gram(width, rows, rows)
     if not study.classes:
         return preparing + gram + min(costs.eigen(side), 3e-3 + 3 * costs.cholesky(side))
     outputs = study.classes if study.classes > 2 else 1
-    steps = (15 if outputs == 1 else 60) * costs.logistic_step(rows, cells, outputs)
-    hessians = 2 * outputs * (gram + costs.cholesky(side))
+    passes = 12 if outputs == 1 else min(60, 14 + 2 * outputs)
+    steps = passes * costs.logistic_step(rows, cells, outputs)
+    hessians = 3 * outputs * (gram + costs.cholesky(side))
     return preparing + (steps + min(hessians, 10 * steps)) / (2 if rows * width > 2**17 else 1)
+
+
+def refits_with_folds(spec: Polynomial, study: Study) -> bool:
+    """Whether the winner's refit should add up what scoring all the folds has summed."""
+    rows, shape = len(study.final.train), _shape(spec, study)
+    return (
+        not study.classes
+        and not spec.knots
+        and len(study.folds) > 1
+        and all(len(fold.train) + len(fold.cv) == rows for fold in study.folds)
+        and costs.gram(rows, shape.cells, shape.width) > LEAST_KEPT_SECONDS
+        and costs.sharing_pays(shape.width, shape.cells, rows)
+    )
 
 
 def batches(specs: Sequence[Polynomial], study: Study) -> list[Batch]:
@@ -81,9 +96,10 @@ def _grid_seconds(specs: Sequence[Polynomial], study: Study) -> tuple[float, flo
     first = seconds(top, study, rows)
     scoring = len(specs) * (8e-5 + len(fold.cv) * (1e-8 + shape.cells * 3e-11))
     if study.classes:
-        return 0.0, first * (1 + min(len(specs) - 1, 30) / 6) + 4 * scoring
+        return 0.0, first * (1 + min(len(specs) - 1, 30) / 12) + 3 * scoring
     solving = min(costs.eigen(min(rows, shape.width)), len(specs) * costs.cholesky(shape.width))
     if top.knots or not costs.sharing_pays(shape.width, shape.cells, rows):
         return 0.0, first + solving + scoring
     summing = costs.expansion(rows, shape.cells) + costs.gram(rows, shape.cells, shape.width)
-    return summing, first - summing + solving + scoring
+    # Once for all folds, and again for the refit if they are split.
+    return 2 * summing, first - summing + solving + scoring

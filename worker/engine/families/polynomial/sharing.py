@@ -8,6 +8,7 @@ so each fold summarises the rows that have gaps itself.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -36,41 +37,59 @@ class _Shared:
 class Summaries:
     """For the folds of `bases`, by position."""
 
-    def __init__(self, bases: Sequence[Basis], degree: int, y: Floats, pulse: Pulse) -> None:
-        self._bases, self._y, self._pulse = bases, y, pulse
+    def __init__(self, bases: Sequence[Basis], degree: int, y: Floats) -> None:
+        self._trains = [basis.train for basis in bases]
         self._terms = [basis.terms.up_to(degree) for basis in bases]
-        self._shared = _share(self._terms, [basis.train for basis in bases])
+        # What is summarised is y − level, which keeps its digits in sums of squares.
+        self.level = float(y[self._trains[0]].mean())
+        self._y = y - self.level
+        self._shared = _share(self._terms, self._trains)
         self._segments: dict[Form, list[Floats]] = {}
 
-    def gram(self, fold: int) -> tuple[Floats, Floats]:
+    def gram(self, fold: int, pulse: Pulse) -> tuple[Floats, Floats]:
         """With the norm that each column's rounding errors are relative to."""
-        own = self._own(GRAM, fold)
+        own = self._own(GRAM, fold, pulse)
         if not self._shared:
             return own, np.sqrt(own.diagonal())
-        common, change = self._common(GRAM, fold), _change(self._shared.terms, self._terms[fold])
+        common = self._common(GRAM, fold, pulse)
+        change = _change(self._shared.terms, self._terms[fold])
         norms = np.hypot(np.sqrt(common.diagonal()) @ np.abs(change), np.sqrt(own.diagonal()))
         return own + GRAM.changed(common, change), norms
 
-    def triangle(self, fold: int) -> Floats:
-        own = self._own(TRIANGLE, fold)
+    def triangle(self, fold: int, pulse: Pulse) -> Floats:
+        own = self._own(TRIANGLE, fold, pulse)
         if not self._shared:
             return own
+        common = self._common(TRIANGLE, fold, pulse)
         change = _change(self._shared.terms, self._terms[fold])
-        return TRIANGLE.joined([TRIANGLE.changed(self._common(TRIANGLE, fold), change), own])
+        return TRIANGLE.joined([TRIANGLE.changed(common, change), own])
 
-    def _own(self, form: Form, fold: int) -> Floats:
-        rows = self._shared.own[fold] if self._shared else self._bases[fold].train
-        return form.of_rows(self._terms[fold], self._y, rows, self._pulse)
+    def _own(self, form: Form, fold: int, pulse: Pulse) -> Floats:
+        rows = self._shared.own[fold] if self._shared else self._trains[fold]
+        return form.of_rows(self._terms[fold], self._y, rows, pulse)
 
-    def _common(self, form: Form, fold: int) -> Floats:
+    def _common(self, form: Form, fold: int, pulse: Pulse) -> Floats:
         shared = self._shared
         assert shared
         if form not in self._segments:
             self._segments[form] = [
-                form.of_rows(shared.terms, self._y, rows, self._pulse) for rows in shared.segments
+                form.of_rows(shared.terms, self._y, rows, pulse) for rows in shared.segments
             ]
         # Added up, and not subtracted from a total, which would lose digits.
         return form.joined(self._segments[form][segment] for segment in shared.members[fold])
+
+
+# By the last of their bases. A hit gives the very numbers that a miss would work out.
+_LATEST: WeakKeyDictionary[Basis, tuple[object, Floats, Summaries]] = WeakKeyDictionary()
+
+
+def summaries_for(bases: Sequence[Basis], degree: int, y: Floats) -> Summaries:
+    """Kept for the winner's refit on all rows, which then needs no pass over them."""
+    key = degree, [basis.terms for basis in bases]
+    latest = _LATEST.get(bases[-1])
+    if not latest or latest[0] != key or latest[1] is not y:
+        latest = _LATEST[bases[-1]] = key, y, Summaries(bases, degree, y)
+    return latest[2]
 
 
 def _share(terms: Sequence[Terms], trains: Sequence[Ints]) -> _Shared | None:

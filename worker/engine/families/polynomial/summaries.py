@@ -35,7 +35,7 @@ class Gram:
             if repeats:
                 repeats.add(block.dense)
             else:
-                gram[:-1, :-1] += block.gram()
+                block.add_gram(gram[:-1, :-1])
         if repeats:
             gram[:-1, :-1] = repeats.gram()
         gram[-1, -1] = target @ target

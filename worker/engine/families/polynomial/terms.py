@@ -86,9 +86,9 @@ class Terms:
 
     def blocks(self, rows: Ints, pulse: Pulse) -> Iterator[Block]:
         """Each block's memory is reused for the next."""
-        most = max(BLOCK_CELLS // self.cells, min(2 * self.width, 1024), 2 * self.dense_start)
-        size = -(-len(rows) // max(1, -(-len(rows) // most)))
         height = self.width - self.dense_start
+        most = max(BLOCK_CELLS // (height + len(self.categories) + 8), min(2 * self.width, 1024))
+        size = -(-len(rows) // max(1, -(-len(rows) // most)))
         memory = np.empty(height * size)
         for start in range(0, len(rows), max(1, size)):
             pulse()
