@@ -70,7 +70,9 @@ def _check_size(candidate: Requested, shape: Shape, limits: Limits, pointer: str
             remedy = "Lower `degree` or `knots`, use fewer features"
             raise limits.refusal("max_terms", fact, remedy, pointer=pointer)
     if isinstance(candidate, Network):
-        parameters = candidate.parameters(shape.width, shape.outputs)
+        parameters = candidate.parameters(
+            candidate.inputs(shape.numeric, shape.indicators), shape.outputs
+        )
         if parameters > limits.max_network_parameters:
             fact = f"This network has {parameters:,} parameters"
             remedy = "Make `hidden` narrower"

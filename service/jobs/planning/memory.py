@@ -84,9 +84,10 @@ def _polynomial(candidate: Polynomial, shape: Shape) -> int:
 
 def _network(candidate: Network, shape: Shape) -> int:
     # Weights, gradients, Adam's two moments and the best weights so far.
-    state = 5 * candidate.parameters(shape.width, shape.outputs)
+    inputs = candidate.inputs(shape.numeric, shape.indicators)
+    state = 5 * candidate.parameters(inputs, shape.outputs)
     activations = 2 * min(candidate.batch_size, shape.rows) * sum(candidate.hidden)
-    return (DOUBLE + SINGLE) * shape.rows * shape.width + SINGLE * (state + activations)
+    return SINGLE * (shape.rows * inputs + state + activations)
 
 
 def _boosting(candidate: Boosting, shape: Shape) -> int:

@@ -19,6 +19,7 @@ Proposal = Sequence[Single]
 Value = TypeVar("Value")
 
 MAX_TERMS = 1_500
+MAX_RAMPS = 400
 LAMBDAS = (0.1, 3.0, 30.0, 300.0, 3_000.0)
 STAGES = (0.12, 0.22, 0.38, 0.62, 1.0)
 SLOWEST_RATE, FASTEST_RATE = 0.02, 0.3
@@ -43,10 +44,13 @@ class Sizer:
         one, more = (self.cost(spec.replace(**{length: count})) for count in (1, 101))
         return int(min(most, 1 + (self.seconds - one) * 100 / max(more - one, 1e-9)))
 
-    def polynomial(self, spec: Polynomial) -> Proposal:
+    def widths(self, spec: Single) -> tuple[int, int]:
         table = self.study.using(spec).table
-        widths = matrix_widths(fit_columns(table, self.study.folds[0].train_sample))
-        if spec.terms(*widths) > min(MAX_TERMS, self.rows) or self.cost(spec) > self.seconds:
+        return matrix_widths(fit_columns(table, self.study.folds[0].train_sample))
+
+    def polynomial(self, spec: Polynomial) -> Proposal:
+        terms = spec.terms(*self.widths(spec))
+        if terms > min(MAX_TERMS, self.rows) or self.cost(spec) > self.seconds:
             return []
         return [spec.replace(lambda_=each) for each in LAMBDAS]
 
@@ -65,7 +69,9 @@ class Sizer:
 
     def network(self, spec: Network, most: int) -> Proposal:
         batch = int(np.clip(2 ** round(np.log2(self.rows / 64)), 32, 256))
-        spec = spec.replace(batch_size=batch, early_stopping=True)
+        numeric, _ = self.widths(spec)
+        knots = min(spec.knots, MAX_RAMPS // max(1, numeric), self.rows // 40)
+        spec = spec.replace(batch_size=batch, early_stopping=True, knots=knots)
         epochs = self.affordable(spec, "epochs", most)
         return [spec.replace(epochs=epochs)] if epochs * self.rows >= FEWEST_STEPS * batch else []
 
@@ -83,7 +89,9 @@ def probes(sizer: Sizer, features: list[str] | None) -> Iterator[Proposal]:
     yield sizer.boosting(_boosting(deep, 5, 0, features), path=22)
     yield sizer.boosting(_boosting(deep, 3, 4, features), path=30)
     yield sizer.boosting(_boosting(4, 5, 30, features), path=40)
-    yield sizer.network(Network(hidden=[128, 64], learning_rate=0.003, features=features), 150)
+    network = Network(hidden=[128, 64], learning_rate=0.005, features=features)
+    yield sizer.network(network.replace(knots=24, lambda_=1.0), 150)
+    yield sizer.network(network, 150)
     share = 0.5 if sizer.study.classes else 0.7
     yield sizer.forest(Forest(extra_random=True, max_features=share, features=features), 150)
     yield sizer.polynomial(Polynomial(knots=6, features=features))
@@ -118,9 +126,13 @@ def neighbour(spec: Single, cut_short: bool, sizer: Sizer, random: np.random.Gen
         coarse = proposal and proposal[0].learning_rate > max(0.12, 1.5 * spec.learning_rate)
         return [] if coarse and not cut_short else proposal
     if isinstance(spec, Network):
-        hidden = pick([128, 128], [256, 128], [128, 128, 64], [64, 64, 64])
-        rate = pick(0.002, 0.004, 0.008)
-        return sizer.network(spec.replace(hidden=hidden, learning_rate=rate), 300)
+        network = spec.replace(
+            hidden=pick([128, 64], [128, 128], [256, 128]),
+            learning_rate=pick(0.003, 0.005),
+            knots=spec.knots and pick(8, 16, 32, 64),
+            lambda_=spec.lambda_ * pick(0.3, 1, 3) if spec.lambda_ else pick(0.0, 0.1, 1.0),
+        )
+        return sizer.network(network.replace(lambda_=float(f"{network.lambda_:.1g}")), 300)
     if isinstance(spec, Forest):
         share, leaf_rows = pick(0.3, 0.5, 0.8), pick(1, 2, 5)
         forest = spec.replace(max_features=share, min_leaf_rows=leaf_rows)

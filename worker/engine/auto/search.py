@@ -26,7 +26,7 @@ from worker.engine.leaderboard import Leaderboard, skipped
 # What a proposal may cost, folds and refit together, as a share of the time limit.
 FIRST_ANSWER, PROBE, MAIN, LATER = 0.05, 0.13, 0.42, 0.3
 # Probes that together cost more than this share of the limit must first do well on one fold.
-RACED = 0.25
+RACED = 0.3
 # A round is full at this share of the limit, or at this many proposals.
 ROUND, ROUND_PROPOSALS = 0.9, 6
 # The search ends when this many rounds have not lowered the blend's loss by this share.
