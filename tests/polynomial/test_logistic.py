@@ -8,7 +8,7 @@ from sklearn import metrics
 from tests.polynomial.reference import classes_of, classifier, grid, mixed_table, scored, terms
 from tests.studies import make_study, no_pulse
 from worker.engine.families import polynomial
-from worker.engine.families.polynomial import design
+from worker.engine.families.polynomial import curvature, design
 from worker.engine.study import Fold
 
 
@@ -70,7 +70,9 @@ def test_so_many_rows_that_a_sample_is_fitted_first():
     assert_as_scikit_learn(columns, study, grid([2], [0, 1e6]))
 
 
-def test_many_classes():
+@pytest.mark.parametrize("room", [curvature.MOST_CELLS, 0], ids=["hessians", "no room for any"])
+def test_many_classes(room, monkeypatch):
+    monkeypatch.setattr(curvature, "MOST_CELLS", room)
     random = np.random.default_rng(0)
     y = random.integers(15, size=1_500)
     x = random.normal(size=(15, 10))[y] + random.normal(size=(1_500, 10))
@@ -107,6 +109,13 @@ def test_collinear_and_constant_columns_get_the_minimum_norm_answer(classes):
         "word": np.array(["a", "b", "c"])[np.arange(500) % 3],
     }
     assert_as_scikit_learn(columns, make_study(columns, study.y), grid([1, 2], [0, 0.1]))
+
+
+def test_a_rank_tolerance_of_zero_still_cuts_what_is_only_rounding():
+    columns, signal = mixed_table(200, gaps=0.05, levels=[3])
+    study = make_study(columns | {"constant": np.zeros(200)}, classes_of(signal, 3))
+    usual, finest = (scored(grid([2], [1], rank_tolerance=each), study) for each in (None, 0))
+    assert finest[0].cv_predictions == pytest.approx(usual[0].cv_predictions, abs=1e-4)
 
 
 def test_badly_conditioned_powers():

@@ -7,6 +7,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import mean_absolute_error, mean_squared_error, root_mean_squared_error
 from sklearn.model_selection import TimeSeriesSplit, train_test_split
 
+from tests.jobs.test_lab import EXACT, TRUNCATED
 from tests.polynomial.reference import grid, mixed_table, regression, scored, terms
 from tests.studies import make_study, no_pulse
 from worker.engine.families import polynomial
@@ -161,6 +162,14 @@ def test_folds_with_dates_score_the_same_together_as_alone():
         assert fit.cv_predictions == pytest.approx(alone.cv_predictions, abs=1e-9)
 
 
+@pytest.mark.parametrize("rows", [4, 40])
+def test_terms_that_are_all_constant_give_the_mean(rows):
+    y = np.arange(float(rows))
+    study = make_study(np.ones((rows, 3)), y)
+    (fit,) = scored(grid([2], [0]), study)
+    assert fit.cv_predictions == pytest.approx(y[study.final.train].mean())
+
+
 def test_powers_that_overflow_fail_alone():
     columns, y = mixed_table(50, numbers=1)
     study = make_study({"x": columns["x0"] + 1e9}, y)
@@ -195,28 +204,6 @@ def test_nist_residuals_match_the_certified_ones(name, shared_data):
     assert scored(specs, study)[-1].train_error * len(y) == expected
     model = polynomial.fit(specs[-1], study, None, no_pulse)
     assert np.square(model.predict(study.table, study.final.train) - y).sum() == expected
-
-
-EXACT = [
-    (406.193742, 551.778903),
-    (49.111609, 87.698412),
-    (47.616322, 81.150879),
-    (47.146466, 79.431349),
-    (47.142575, 79.586859),
-    (41.383878, 98.742262),
-    (39.249611, 99.323454),
-    (38.981364, 99.048456),
-    (37.971709, 109.589530),
-    (37.036469, 121.850692),
-]
-TRUNCATED = [
-    *EXACT[:5],
-    (47.150081, 79.215423),
-    (41.888590, 97.864140),
-    (42.407524, 96.878221),
-    (42.925750, 95.802357),
-    (43.430838, 94.652506),
-]
 
 
 @pytest.mark.parametrize(

@@ -28,11 +28,8 @@ def score(
         groups.setdefault((spec.knots, spec.standardize_first), {})[index] = spec
     for group in groups.values():
         top = max(group.values(), key=lambda spec: spec.degree)
-        ahead = (
-            [study.final]
-            if list(folds) == list(study.folds) and refits_with_folds(top, study)
-            else []
-        )
+        every_fold = list(folds) == list(study.folds)
+        ahead = [study.final] if every_fold and refits_with_folds(top, study) else []
         bases = [basis_for(top, study.table, fold, pulse) for fold in [*folds, *ahead]]
         for at, outcome in _solve(group, bases, range(len(folds)), study, pulse):
             if isinstance(outcome, Unsolved):

@@ -102,8 +102,9 @@ def _knots(values: Floats, count: int) -> Floats:
     if np.searchsorted(values, low, "right") >= np.searchsorted(values, high):
         return np.empty(0)
     below, share = np.divmod(np.arange(1, count + 1) * (len(values) - 1), count + 1)
-    knots = np.unique(values[below] + (values[below + 1] - values[below]) * (share / (count + 1)))
-    return knots[(low < knots) & (knots < high)]
+    rise = (values[below + 1] - values[below]) * (share / (count + 1))
+    knots: Floats = np.unique(values[below] + rise)
+    return knots.compress((low < knots) & (knots < high))
 
 
 # A basis goes with its fold. It holds its columns, so their identities cannot be reused.

@@ -74,5 +74,5 @@ def one_hot(positions: Ints, width: int) -> Any:
     indices[:, 1:] = positions.T
     data = (indices > 0).astype(np.float64)
     data[:, 0] = 1
-    starts = np.arange(0, indices.size + 1, indices.shape[1], np.int32)
+    starts = np.arange(0, indices.size + 1, indices.shape[1], dtype=np.int32)
     return csr_array((data.ravel(), indices.ravel(), starts), (len(indices), width))

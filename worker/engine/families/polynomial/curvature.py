@@ -63,7 +63,7 @@ class Curvature:
             design.examples.pulse()
             damped[:, at, at] += jitter * largest
             try:
-                factors: Floats = np.linalg.cholesky(damped)
+                factors: Array = np.linalg.cholesky(damped)
             except np.linalg.LinAlgError:
                 continue
             if design.whitened or factors[:, at, at].min() ** 2 >= least:

@@ -8,6 +8,7 @@ ones are put off. Costs are estimated from shapes and never timed, so a fit is a
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
+from math import sqrt
 
 import numpy as np
 
@@ -28,6 +29,8 @@ MOST_PASSES = 4_000
 MOST_UNPENALISED_PASSES = 600
 # A step is long enough once the slope along it is below this share of what it was.
 STEEP = 0.9
+# The floor under each example's curvature, in units of the last step's gain for each row.
+BARRIER = 10
 # Converged: the next step promises this share of the cost, and moves no weight by much.
 TOLERANCE = 5e-9
 LAST_MOVE = 5e-4
@@ -65,16 +68,17 @@ class Descent:
 
     def borrow(self, sample: "Descent", lambda_: float) -> None:
         """Begin with the Hessian of a fit on some of the rows, unless those lack a direction."""
-        if sample._curvature and not self.design.whitened:
-            times = self.design.rows / sample.design.rows
-            borrowed = Curvature(self.design, times * sample._curvature.matrices)
+        whole = self._whole(0)
+        if not self.design.whitened and price(self.design, whole) < np.inf:
+            matrices = curvature(sample.design, sample.point.weights, whole, 0).matrices
+            borrowed = Curvature(self.design, matrices * (self.design.rows / sample.design.rows))
             with suppress(Imprecise):
                 borrowed.inverse(lambda_)
                 self._curvature = borrowed
 
     def minimise(self, lambda_: float) -> Floats:
         penalty, design = lambda_ * self.design.penalty, self.design
-        inverse = self._curvature and self._curvature.inverse(lambda_)
+        inverse = self._curvature.inverse(lambda_) if self._curvature else None
         began, promised, refreshed_at = self.spent, np.inf, np.inf
         limit = self._passes + (MOST_PASSES if lambda_ else MOST_UNPENALISED_PASSES)
         while self._passes < limit:
@@ -108,6 +112,9 @@ class Descent:
         return self.point.weights
 
     def _settled(self, step: Floats, gradient: Floats, cost: float, lambda_: float) -> bool:
+        if not self._curvature and price(self.design, self._whole(0)) == np.inf:
+            # No Hessian would fit in memory, so the steps' own estimate is all there is.
+            return bool(-np.vdot(gradient, step) <= TOLERANCE / 20 * cost)
         if not self._curvature:
             # The cost is at least as curved as the penalty, which bounds what is left to gain.
             least = np.where(self.design.penalty, lambda_ * self.design.penalty, min(lambda_, 1))
@@ -124,9 +131,8 @@ class Descent:
 
     def _refresh(self, whole: bool) -> Curvature:
         self._curvature = None
-        self._curvature = curvature(
-            self.design, self.point.weights, whole, 10 * self._gained / self.design.rows
-        )
+        floor = BARRIER * self._gained / self.design.rows
+        self._curvature = curvature(self.design, self.point.weights, whole, floor)
         self._moves.clear()
         self._owed = 0.0
         self.spent += price(self.design, whole)
@@ -155,7 +161,7 @@ class Descent:
         return float(np.vdot(last.change, last.change) / np.vdot(last.step, last.change))
 
     def _slack(self, cost: float) -> float:
-        return self._rounding * (cost + np.sqrt(self.design.rows))
+        return self._rounding * (cost + sqrt(self.design.rows))
 
     def _advance(self, step: Floats, promise: float, cost: float, penalty: Floats) -> bool:
         """Go along the step until the slope has flattened. False if no length gains anything."""

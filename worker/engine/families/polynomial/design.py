@@ -128,11 +128,10 @@ class Design:
             if self._axes is not None:
                 yield Block(span, self._axes @ ((block.full() - mean) * inverse))
                 continue
-            centred, scaled = block.dense, np.empty(block.dense.shape, self.dtype)
+            centred = block.dense
             centred -= mean[block.dense_start :]
             centred *= inverse[block.dense_start :]
-            scaled[:] = centred
-            yield Block(span, scaled, block.sparse)
+            yield Block(span, centred.astype(self.dtype), block.sparse)
 
 
 def _binary_residuals(scores: Array, signs: Array) -> float:

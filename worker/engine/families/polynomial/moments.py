@@ -6,6 +6,7 @@ variable and a monomial of the top degree that starts no earlier. That is one th
 for each variable.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from math import comb, prod
@@ -35,7 +36,7 @@ def pay(terms: Terms) -> bool:
 @dataclass(frozen=True)
 class _Layout:
     # For each variable, the monomials that end in it, and how many top ones start at or after it.
-    pairs: list[tuple[Ints, int]]
+    pairs: Sequence[tuple[Ints, int]]
     # For each entry of the Gram matrix, its place among the low moments and then the products.
     places: Ints
 

@@ -29,7 +29,7 @@ def solve(
     summaries = summarise(bases, max(tall), y) if tall else None
     for fold in wanted:
         basis = bases[fold]
-        problem: Tall | Wide | None = summaries and Tall(summaries, fold, basis, pulse)
+        problem: Tall | Wide | None = Tall(summaries, fold, basis, pulse) if summaries else None
         solutions = []
         for path in paths:
             pulse()

@@ -105,7 +105,9 @@ def _share(terms: Sequence[Terms], trains: Sequence[Ints]) -> _Shared | None:
         gaps |= table.blanks(name)
     complete = [train[~gaps[train]] for train in trains] if gaps.any() else trains
 
-    segment, count = np.zeros(table.rows, np.intp), 1
+    # A row's label has a bit for each fold that trains on it.
+    segment: Ints = np.zeros(table.rows, np.intp)
+    count = 1
     for rows in complete:
         segment[rows] += count
         count *= 2

@@ -49,16 +49,16 @@ class Normal:
         if few and (solved := self._by_cholesky(right, lambdas, pulse)) is not None:
             return solved
         spectrum = self.spectrum(lambdas.min())
-        return spectrum and spectrum.solve(spectrum.directions @ right, lambdas)
+        return spectrum.solve(spectrum.directions @ right, lambdas) if spectrum else None
 
     def spectrum(self, least_lambda: float) -> Spectrum | None:
         squares, vectors = np.linalg.eigh(self._with_nulls(-1))
         squares, directions = squares[len(self.nulls) :], vectors.T[len(self.nulls) :]
         enough = self.noise / ACCURACY - least_lambda
-        if not len(squares) or squares[0] >= enough:
+        if not len(squares) or squares[0] > enough:
             return Spectrum(np.sqrt(squares.clip(min=0)), directions)
         # Zero and merely small look the same once squared, so the data has to tell them apart.
-        lost = int(np.searchsorted(squares, 100 * self.noise))
+        lost = int(np.searchsorted(squares, 100 * self.noise, "right"))
         if lost == len(squares) or squares[lost] < enough:
             return None
         leak = 10 * self.noise / np.sqrt(squares[lost])
@@ -104,8 +104,7 @@ def singular(
     and a direction no longer than its terms' rounding is cut whatever the tolerance.
     """
     left, values, directions = np.linalg.svd(matrix, full_matrices=False)
-    if tolerance is None:
-        tolerance = default_tolerance(rows, matrix.shape[1])
+    tolerance = max(tolerance or 0, default_tolerance(rows, matrix.shape[1]))
     rounding = EPSILON * max(8 * rows**0.5, rows) * np.linalg.norm(directions * coarseness, axis=1)
     kept = values > np.maximum(tolerance * values.max(initial=0), rounding)
     # Centred rows add up to zero.

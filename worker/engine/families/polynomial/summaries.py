@@ -72,7 +72,7 @@ class Triangle:
 
 def _extended(triangle: Floats, rows: Floats, small: bool) -> Floats:
     if small:
-        return np.linalg.qr(np.vstack([rows, triangle]), "r")
+        return np.asarray(np.linalg.qr(np.vstack([rows, triangle]), "r"))
     from scipy.linalg.lapack import dtpqrt
 
     panel = min(len(triangle), 8 if len(triangle) < 100 else 16 if len(triangle) < 600 else 32)
