@@ -58,8 +58,12 @@ def route(path, spec, link):
     plain = routes.plain_route(spec, [5, 11, 7, TASKS[link][0]], link, ROWS)
     return {
         "plain": plain,
-        "short calls": replace(plain, steps=3),
-        "batches in pieces": replace(plain, program=replace(plain.program, in_pieces=True), rows=8),
+        "large, in short calls": replace(
+            plain, program=replace(plain.program, large=True), steps=3
+        ),
+        "batches in pieces": replace(
+            plain, program=replace(plain.program, in_pieces=True, large=True), rows=8
+        ),
         "padded": routes.compiled_route(routes.COMPILED_AHEAD[0]),
         "spare layers": routes.compiled_route(routes.COMPILED_AHEAD[1]),
         "compiled on demand": routes.compiled_route(routes.Bucket((16, 64, 32, 16), 64)),
@@ -69,7 +73,14 @@ def route(path, spec, link):
 @pytest.mark.parametrize("link", Link, ids=lambda link: link.name)
 @pytest.mark.parametrize(
     "path",
-    ["plain", "short calls", "batches in pieces", "padded", "spare layers", "compiled on demand"],
+    [
+        "plain",
+        "large, in short calls",
+        "batches in pieces",
+        "padded",
+        "spare layers",
+        "compiled on demand",
+    ],
 )
 def test_training_ends_at_the_weights_that_keras_reaches(path, link):
     from worker.engine.families.network.descent import descending

@@ -133,7 +133,7 @@ def test_an_outlying_target_is_not_taken_for_divergence():
     assert isinstance(scored(Network(hidden=SMALL, epochs=3), study), Fit)
 
 
-@pytest.mark.parametrize("hidden", [SMALL, WIDE])
+@pytest.mark.parametrize("hidden", [SMALL, WIDE, [300, 300]])
 def test_a_fit_is_the_same_bit_for_bit_whatever_ran_before_it(hidden):
     study, spec = noisy(), Network(hidden=hidden, epochs=5)
     alone = scored(spec, study)
@@ -218,3 +218,16 @@ model.predict(study.table, np.arange(4)), model.files()
 assert not {{"tensorflow", "keras"}} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], check=True, cwd=pytestconfig.rootpath)
+
+
+def test_warming_up_prints_nothing_and_leaves_keras_unloaded(pytestconfig):
+    script = """
+import sys
+from worker.engine.families import network
+network.warm_up()
+assert not {"keras", "pandas", "matplotlib"} & sys.modules.keys()
+print("still connected", file=sys.stderr)
+"""
+    command = [sys.executable, "-c", script]
+    ended = subprocess.run(command, capture_output=True, text=True, cwd=pytestconfig.rootpath)
+    assert (ended.stdout, ended.stderr) == ("", "still connected\n")

@@ -73,7 +73,8 @@ class Program:
         )
         self._start = _traced(self._assign, [tf.TensorSpec(shape) for shape in shapes])
         self._read = _traced(lambda: _values(self._weights), [])
-        self._train = _traced(self._loop, _FEED, compiled=self._plain is None)
+        large = self._plain is not None and self._plain.large
+        self._train = _traced(self._loop, _FEED, compiled=self._plain is None, large=large)
 
     @contextmanager
     def holding(self, layers: Layers) -> Iterator[None]:
@@ -187,19 +188,19 @@ def _backward(
 
 
 def _traced(
-    function: Callable[..., list[Tensor]], signature: Sequence[Any], compiled: bool = False
+    function: Callable[..., list[Tensor]],
+    signature: Sequence[Any],
+    compiled: bool = False,
+    large: bool = False,
 ) -> Callable[..., list[Array]]:
-    """The function as a graph that runs on the calling thread, from arrays to arrays."""
-
-    def on_this_thread() -> Any:
-        return tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR")
-
-    with on_this_thread():
+    """The function as a graph, from arrays to arrays."""
+    executor = "" if large else "SINGLE_THREADED_EXECUTOR"
+    with tf.experimental.function_executor_type(executor):
         traced = tf.function(function, signature, autograph=False, jit_compile=compiled)
         graph = traced.get_concrete_function()
 
     def run(*arrays: Array) -> list[Array]:
-        with on_this_thread():
+        with tf.experimental.function_executor_type(executor):
             return [tensor.numpy() for tensor in graph(*map(tf.constant, arrays))]
 
     return run

@@ -26,6 +26,8 @@ _EARLY_STOPPING_EPOCHS = 400
 # One call into TensorFlow runs for about this long at most, on this many cells of input.
 _CALL_SECONDS = 0.04
 _CALL_CELLS = 2**19
+# A step is large from this many rows × weights.
+_LARGE_PRODUCTS = 2_500_000
 
 
 def _likely_epochs(spec: Network) -> int:
@@ -52,6 +54,9 @@ class Plain:
     penalised: bool
     # A batch comes in several pieces, whose gradients add up.
     in_pieces: bool = False
+    # TensorFlow's full executor costs more for each operation than its single-threaded one, but
+    # only there does it multiply with oneDNN, which is a fifth faster on large matrices.
+    large: bool = False
 
 
 @dataclass(frozen=True)
@@ -111,7 +116,8 @@ def plain_route(spec: Network, widths: Sequence[int], link: Link, rows: int) -> 
     piece = ceil(batch / pieces)
     seconds = _step_seconds(widths, piece, _PLAIN_LAYER_SECONDS)
     steps = min(_CALL_SECONDS / seconds, 2 * _CALL_CELLS / (piece * (widths[0] + widths[-1])))
-    program = Plain(len(widths) - 1, link, spec.lambda_ > 0, pieces > 1)
+    large = piece * _weight_count(widths) >= _LARGE_PRODUCTS
+    program = Plain(len(widths) - 1, link, spec.lambda_ > 0, pieces > 1, large)
     return Route(program, piece, ceil(steps), seconds)
 
 

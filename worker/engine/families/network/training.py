@@ -1,5 +1,7 @@
 """Fitting one network on one fold."""
 
+from itertools import product
+
 import numpy as np
 
 from schemas.candidates import Network
@@ -64,5 +66,5 @@ def prepare_programs() -> None:
         with descending(Network(), start, examples, route, rng, lambda: None) as descent:
             descent.advance(1)
             descent.layers()
-    for link in Link:
-        program_for(Plain(depth=3, link=link, penalised=False))
+    for link, large in product(Link, (False, True)):
+        program_for(Plain(depth=3, link=link, penalised=False, large=large))
