@@ -58,12 +58,8 @@ def route(path, spec, link):
     plain = routes.plain_route(spec, [5, 11, 7, TASKS[link][0]], link, ROWS)
     return {
         "plain": plain,
-        "large, in short calls": replace(
-            plain, program=replace(plain.program, large=True), steps=3
-        ),
-        "batches in pieces": replace(
-            plain, program=replace(plain.program, in_pieces=True, large=True), rows=8
-        ),
+        "large, in short calls": replace(routes.large_route(plain), steps=3),
+        "batches in pieces": replace(plain, program=replace(plain.program, in_pieces=True), rows=8),
         "padded": routes.compiled_route(routes.COMPILED_AHEAD[0]),
         "spare layers": routes.compiled_route(routes.COMPILED_AHEAD[1]),
         "compiled on demand": routes.compiled_route(routes.Bucket((16, 64, 32, 16), 64)),

@@ -133,9 +133,9 @@ def test_an_outlying_target_is_not_taken_for_divergence():
     assert isinstance(scored(Network(hidden=SMALL, epochs=3), study), Fit)
 
 
-@pytest.mark.parametrize("hidden", [SMALL, WIDE, [300, 300]])
+@pytest.mark.parametrize("hidden", [SMALL, WIDE, [256, 256]])
 def test_a_fit_is_the_same_bit_for_bit_whatever_ran_before_it(hidden):
-    study, spec = noisy(), Network(hidden=hidden, epochs=5)
+    study, spec = noisy(), Network(hidden=hidden, epochs=5, batch_size=max(32, hidden[0] // 2))
     alone = scored(spec, study)
     with pytest.raises(Stop):
         scored(spec.replace(epochs=500), study, stop_after(3))
@@ -193,6 +193,17 @@ def test_only_a_long_job_compiles_and_its_folds_and_refit_share_the_program():
     assert all(len(programs(epochs)) == 1 for epochs in range(1, 200))
     assert isinstance(programs(10).pop(), routes.Plain)
     assert programs(200) == {routes.Bucket((16, 64, 32, 1), 32)}
+
+
+def test_code_is_generated_only_for_a_bounded_list_of_shapes():
+    rng, shapes = np.random.default_rng(0), set()
+    for _ in range(2_000):
+        widths = [rng.integers(1, 600), *rng.integers(1, 600, 2).tolist(), rng.choice([1, 5, 30])]
+        spec = Network(batch_size=int(rng.integers(1, 600)))
+        route = routes.choose_route(spec, widths, Link.SOFTMAX, 100_000, 1)
+        if isinstance(route.program, routes.Bucket) or route.program.large:
+            shapes |= {route.rows, *route.widths}
+    assert {256, 512} <= shapes <= {1, 16, 32, 64, 96, 128, 192, 256, 384, 512}
 
 
 def test_batches_cover_each_fit_once_and_spread_the_long_ones():

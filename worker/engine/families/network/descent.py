@@ -38,9 +38,7 @@ class Descent:
 
     def _feed(self, count: int) -> Feed:
         steps, kind = self.schedule.take(count), self.route.program
-        lines, widths = (
-            (kind.steps, kind.widths) if isinstance(kind, Bucket) else (count, self.widths)
-        )
+        lines, widths = kind.steps if isinstance(kind, Bucket) else count, self.route.widths
         inputs, targets, shares = (
             np.zeros((lines, self.route.rows, width), np.float32)
             for width in (widths[0], widths[-1], 1)
@@ -69,9 +67,8 @@ def descending(
     pulse: Pulse,
 ) -> Iterator[Descent]:
     """`rng` draws each epoch's order."""
-    kind, rows = route.program, len(examples.targets)
-    program, widths = program_for(kind), widths_of(start)
+    program, widths, rows = program_for(route.program), widths_of(start), len(examples.targets)
     schedule = Schedule(spec, rows, route.rows, rng)
-    padded = pad(start, kind.widths, examples.link) if isinstance(kind, Bucket) else start
+    padded = start if route.widths == widths else pad(start, route.widths, examples.link)
     with program.holding(padded):
         yield Descent(program, route, schedule, examples, widths, spec.lambda_ / rows, pulse)

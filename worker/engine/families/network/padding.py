@@ -1,4 +1,4 @@
-"""A small network inside a bucket's larger one, which computes and learns just the same.
+"""A network inside a larger one, which computes and learns just the same.
 
 A ReLU unit with zero weights gives zero and gets no gradient. A spare hidden layer is an identity
 matrix that is never updated: what reaches it has been through a ReLU, so it passes unchanged.

@@ -208,7 +208,7 @@ def _traced(
 
 # XLA keeps what it has compiled for good, so dropping a bucket's program would free nothing.
 _compiled = cache(Program)
-_plain = lru_cache(maxsize=16)(Program)
+_plain = lru_cache(maxsize=32)(Program)
 
 
 def program_for(kind: Plain | Bucket) -> Program:

@@ -1,12 +1,13 @@
 """Which program trains a network, and what that costs. Shapes alone decide both.
 
 A plain graph takes any shape but pays for every operation that it dispatches. XLA removes most of
-that, but compiles each shape and never frees the result. So XLA gets a fixed list of small shapes,
-into which networks are padded; in larger ones the arithmetic outweighs the dispatch anyway.
+that in small networks, and oneDNN multiplies faster in large ones. Both generate code for each
+shape and never free it, so each gets a fixed list of shapes, into which networks are padded.
 """
 
+from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise, product
 from math import ceil
 
@@ -18,6 +19,7 @@ FLOP_SECONDS = 1 / 200e9
 _UPDATE_SECONDS = 0.4e-9
 _CELL_SECONDS = 0.3e-9
 _PLAIN_LAYER_SECONDS = 7.5e-6
+_LARGE_LAYER_SECONDS = 16e-6
 _COMPILED_LAYER_SECONDS = 2e-6
 _COMPILE_SECONDS = 0.6
 # Early stopping seldom lets a fit run for longer.
@@ -26,8 +28,13 @@ _EARLY_STOPPING_EPOCHS = 400
 # One call into TensorFlow runs for about this long at most, on this many cells of input.
 _CALL_SECONDS = 0.04
 _CALL_CELLS = 2**19
-# A step is large from this many rows × weights.
-_LARGE_PRODUCTS = 2_500_000
+
+# The sizes that oneDNN is given, and its time as a share of the plain graph's.
+_LARGE_ROWS = (128, 256, 512)
+_LARGE_INPUTS = (32, 64, 96, 128, 192, 256, 384, 512)
+_LARGE_HIDDEN = (64, 128, 256, 512)
+_LARGE_OUTPUTS = (1, 16, 32)
+_LARGE_SHARE = 0.8
 
 
 def _likely_epochs(spec: Network) -> int:
@@ -55,7 +62,7 @@ class Plain:
     # A batch comes in several pieces, whose gradients add up.
     in_pieces: bool = False
     # TensorFlow's full executor costs more for each operation than its single-threaded one, but
-    # only there does it multiply with oneDNN, which is a fifth faster on large matrices.
+    # only there does it multiply with oneDNN.
     large: bool = False
 
 
@@ -96,6 +103,8 @@ BUCKETS = COMPILED_AHEAD + [
 @dataclass(frozen=True)
 class Route:
     program: Plain | Bucket
+    # The network's, or those that it is padded to.
+    widths: tuple[int, ...]
     # The rows of one step, and the most steps in one call.
     rows: int
     steps: int
@@ -116,16 +125,32 @@ def plain_route(spec: Network, widths: Sequence[int], link: Link, rows: int) -> 
     piece = ceil(batch / pieces)
     seconds = _step_seconds(widths, piece, _PLAIN_LAYER_SECONDS)
     steps = min(_CALL_SECONDS / seconds, 2 * _CALL_CELLS / (piece * (widths[0] + widths[-1])))
-    large = piece * _weight_count(widths) >= _LARGE_PRODUCTS
-    program = Plain(len(widths) - 1, link, spec.lambda_ > 0, pieces > 1, large)
-    return Route(program, piece, ceil(steps), seconds)
+    program = Plain(len(widths) - 1, link, spec.lambda_ > 0, pieces > 1)
+    return Route(program, tuple(widths), piece, ceil(steps), seconds)
+
+
+def large_route(plain: Route) -> Route | None:
+    """The same graph on oneDNN, if the sizes can be rounded up to those that it is given."""
+    assert isinstance(plain.program, Plain)
+    allowed = [
+        _LARGE_ROWS,
+        _LARGE_INPUTS,
+        *[_LARGE_HIDDEN] * (len(plain.widths) - 2),
+        _LARGE_OUTPUTS,
+    ]
+    pairs = list(zip((plain.rows, *plain.widths), allowed, strict=True))
+    if any(size > sizes[-1] for size, sizes in pairs):
+        return None
+    rows, *widths = (sizes[bisect_left(sizes, size)] for size, sizes in pairs)
+    seconds = _LARGE_SHARE * _step_seconds(widths, rows, _LARGE_LAYER_SECONDS)
+    return Route(replace(plain.program, large=True), tuple(widths), rows, plain.steps, seconds)
 
 
 def compiled_route(bucket: Bucket, fits: int = 1) -> Route:
     seconds = _step_seconds(bucket.widths, bucket.rows, _COMPILED_LAYER_SECONDS)
     # The fits spread over workers, each of which compiles for itself.
     setup = 0.0 if bucket in COMPILED_AHEAD else _COMPILE_SECONDS * min(1, 2 / fits)
-    return Route(bucket, bucket.rows, bucket.steps, seconds, setup)
+    return Route(bucket, bucket.widths, bucket.rows, bucket.steps, seconds, setup)
 
 
 def choose_route(spec: Network, widths: Sequence[int], link: Link, rows: int, fits: int) -> Route:
@@ -134,7 +159,6 @@ def choose_route(spec: Network, widths: Sequence[int], link: Link, rows: int, fi
     routes = [compiled_route(bucket, fits) for bucket in BUCKETS if bucket.holds(widths, batch)]
     # Early stopping may end a fit much sooner, so a compilation must repay itself three times.
     likely = spec.replace(epochs=ceil(_likely_epochs(spec) / 3)) if spec.early_stopping else spec
-    return min(
-        [plain_route(spec, widths, link, rows), *routes],
-        key=lambda route: route.seconds(rows, likely),
-    )
+    plain = plain_route(spec, widths, link, rows)
+    possible = filter(None, [plain, large_route(plain), *routes])
+    return min(possible, key=lambda route: route.seconds(rows, likely))
