@@ -197,6 +197,13 @@ def test_heavy_tails_and_nearly_separable_classes_of_real_tables(name, degree, s
     assert none.train_error < light.train_error
 
 
+def test_a_light_penalty_settles_the_rare_categories_of_a_real_table(shared_data):
+    table = pd.read_csv(shared_data / "real" / "adult.csv")
+    _, y = np.unique(table.pop(table.columns[-1]), return_inverse=True)
+    columns = {name: np.array(cells.tolist()) for name, cells in table.items()}
+    assert_as_scikit_learn(columns, make_study(columns, y), grid([2], [1e-3]))
+
+
 def test_a_huge_lambda_gives_the_class_shares():
     columns, signal = mixed_table(300)
     study = make_study(columns, (signal > 1).astype(int))

@@ -33,7 +33,9 @@ STEEP = 0.9
 BARRIER = 10
 # Converged: the next step promises this share of the cost, and moves no weight by much.
 TOLERANCE = 5e-9
-LAST_MOVE = 5e-4
+LAST_MOVE = 5e-5
+# A last step up to this long is taken without another pass over the rows.
+SAFE_MOVE = 1e-3
 # Without a penalty, a mean loss this low means separable classes, which have no optimum.
 SEPARATED = 1e-6
 
@@ -90,7 +92,7 @@ class Descent:
             close = promise <= TOLERANCE * cost
             if close and self._settled(step, gradient, cost, lambda_):
                 # A long step can promise little and still run through an example, so it is tried.
-                if np.abs(step).max() <= 2 * LAST_MOVE:
+                if np.abs(step).max() <= SAFE_MOVE:
                     return self.point.weights + step
                 self._advance(step, promise, cost, penalty)
                 return self.point.weights
