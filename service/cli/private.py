@@ -5,7 +5,6 @@ import os
 import secrets
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import threading
@@ -69,16 +68,14 @@ def private_service(
 @contextmanager
 def _api(log: str) -> Iterator[str]:
     from schemas import logs
-    from service.cli.serving import api_server, read_settings
+    from service.cli.serving import api_server, listen, read_settings
 
     settings = read_settings()
     logs.configure(settings.log_level, log)
     server = api_server(settings)
     # uvloop's timers can fire in a daemon thread after Python has finalised, and crash it.
     server.config.loop = "asyncio"
-    listener = socket.create_server(("127.0.0.1", 0))
-    # asyncio leaves Nagle's delay on for such a socket, which costs every answer 40 ms.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    listener = listen("127.0.0.1", 0, settings)
     thread = threading.Thread(target=server.run, args=[[listener]], name="api", daemon=True)
     thread.start()
     try:

@@ -46,13 +46,16 @@ def listen(host: str, port: int, settings: Settings) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         check_binding(host, settings)
-        return socket.create_server((host.strip("[]"), port), family=family, backlog=2048)
+        listener = socket.create_server((host.strip("[]"), port), family=family, backlog=2048)
     except ProblemError as error:
         _refuse(error.problem.detail)
     except OSError as error:
         _refuse(
             f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port or --host."
         )
+    # asyncio leaves Nagle's delay on for such a socket, which costs every answer 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    return listener
 
 
 def serve_api(listener: socket.socket, settings: Settings) -> None:
