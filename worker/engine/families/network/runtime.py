@@ -1,5 +1,6 @@
 """TensorFlow, imported quietly and on one thread. It hangs after a fork, so import this late."""
 
+import gc
 import os
 import re
 import sys
@@ -44,5 +45,7 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.update(TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1", CUDA_VISIBLE_DEVICES="-1")
 with _without_notices(), _without_keras():
     import tensorflow as tf
+# Its objects live for good. Left to the collector, they would stall a later job for 0.15 s.
+gc.freeze()
 
 __all__ = ["tf"]
