@@ -6,9 +6,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from schemas.families import FAMILIES, FamilyName
 from schemas.limits import Limits
-
-FamilyName = Literal["polynomial", "boosting", "forest", "network"]
 
 _SCHEMES = {
     "database_url": ("sqlite:///", "postgresql://", "postgres://", "postgresql+psycopg://"),
@@ -39,12 +38,7 @@ class Settings(Limits, BaseSettings):
     webhook_attempts: PositiveInt = 10
     webhook_backoff_seconds: PositiveFloat = 5.0
 
-    warm_up: Annotated[tuple[FamilyName, ...], NoDecode] = (
-        "polynomial",
-        "boosting",
-        "forest",
-        "network",
-    )
+    warm_up: Annotated[tuple[FamilyName, ...], NoDecode] = FAMILIES
     lease_seconds: float = Field(default=10.0, ge=1)
     max_attempts: PositiveInt = 5
     retention_days: PositiveFloat | None = None

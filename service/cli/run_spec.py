@@ -4,9 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from schemas.families import FAMILIES
 from service.cli.run_text import stop
-
-_FAMILIES = ("polynomial", "network", "boosting", "forest")
 
 
 def read_spec(path: Path | None, exclude: list[str], **options: object) -> dict[str, Any]:
@@ -31,4 +30,4 @@ def families_of(spec: dict[str, Any]) -> list[str]:
     """Those that a worker needs for this spec, blend members included."""
     named = json.dumps(spec.get("candidates", [{"family": "auto"}]))
     searches = '"family": "auto"' in named
-    return [family for family in _FAMILIES if searches or f'"family": "{family}"' in named]
+    return [family for family in FAMILIES if searches or f'"family": "{family}"' in named]

@@ -73,7 +73,7 @@ def parameters(spec: BaseCandidate, without: str = "") -> str:
     """What tells a candidate from others of its family, such as `degree 2, lambda 0.1`."""
     if isinstance(spec, Blend):
         families = Counter(member.family for member in spec.members)
-        return " + ".join(f"{count} {family}" for family, count in families.items())
+        return "from " + " + ".join(f"{count} {family}" for family, count in families.items())
     fields, always = type(spec).model_fields, _ALWAYS_NAMED.get(spec.family, ())
     named = [
         _parameter(name.replace("_", " ").strip(), value)

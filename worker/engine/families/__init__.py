@@ -5,8 +5,6 @@ from typing import Any, cast
 
 from worker.engine.families.base import Family
 
-NAMES = ("polynomial", "boosting", "forest", "network")
-
 
 def family(name: str) -> Family[Any]:
     return cast("Family[Any]", import_module(f"{__name__}.{name}"))
