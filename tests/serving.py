@@ -1,5 +1,6 @@
 """A real `modelpick serve`, and a client for it. The benchmarks use these too."""
 
+import io
 import json
 import os
 import signal
@@ -47,12 +48,12 @@ class Client(httpx.Client):
     def upload(self, table, **form):
         """The dataset made from a path, a DataFrame or CSV bytes."""
         name = table.name if isinstance(table, Path) else "table.csv"
-        if isinstance(table, Path):
-            table = table.read_bytes()
-        elif not isinstance(table, bytes):
+        if not isinstance(table, Path | bytes):
             table = table.to_csv(index=False).encode()
         form = {k: v if isinstance(v, str) else json.dumps(v) for k, v in form.items()}
-        answer = self.post("/v1/datasets", files={"file": (name, table)}, data=form)
+        # As a file, which httpx streams. It would copy one large block again for each send.
+        with table.open("rb") if isinstance(table, Path) else io.BytesIO(table) as file:
+            answer = self.post("/v1/datasets", files={"file": (name, file)}, data=form)
         assert answer.status_code == 201, answer.text
         return answer.json()
 

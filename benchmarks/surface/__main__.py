@@ -7,6 +7,7 @@ the script without its imports. The CLI is a whole `modelpick run`, which also s
 and is set beside the whole script. Memory is that of the largest process.
 """
 
+import io
 import json
 import subprocess
 import sys
@@ -70,7 +71,7 @@ def time_downloads(client, folder):
         seconds = {
             name: timed(client.artifact, job, name)[1] for name in job["result"]["artifacts"]
         }
-        files, url = {"file": path.read_bytes()}, f"/v1/jobs/{job['id']}/predict"
+        files, url = {"file": io.BytesIO(path.read_bytes())}, f"/v1/jobs/{job['id']}/predict"
         answer, seconds["predict, from a CSV file"] = timed(client.post, url, files=files)
         answer.raise_for_status()
         table = case.table()[["x0", "x1", "c0", "y"]]

@@ -44,7 +44,8 @@ def model_for(spec, x, classify):
         members = [(str(n), model_for(each, x, classify)) for n, each in enumerate(spec["members"])]
         return ensemble.StackingRegressor(members, linear_model.LinearRegression(), cv=2)
     if spec["family"] in ("boosting", "forest"):
-        encode = make_column_transformer((OrdinalEncoder(), words), remainder="passthrough")
+        codes = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan)
+        encode = make_column_transformer((codes, words), remainder="passthrough")
         if spec["family"] == "forest":
             options = {"min_samples_leaf": spec["min_leaf_rows"], "max_features": 0.4}
             return make_pipeline(encode, ensemble.RandomForestRegressor(spec["trees"], **options))
@@ -64,7 +65,9 @@ def model_for(spec, x, classify):
     )
     if spec["family"] == "network":
         options = {"max_iter": spec["epochs"], "batch_size": 32, "n_iter_no_change": spec["epochs"]}
-        return make_pipeline(encode, neural_network.MLPRegressor(spec["hidden"], **options))
+        return make_pipeline(
+            encode, neural_network.MLPRegressor(hidden_layer_sizes=spec["hidden"], **options)
+        )
     fit = linear_model.Ridge(spec.get("lambda", 1e-9))
     if classify:
         fit = linear_model.LogisticRegression(C=1 / spec["lambda"], max_iter=1000)
