@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from service.cli.run import run
+from service.cli.run.command import run
 
 app = typer.Typer(
     help="Pick a model for a table, and learn how far to trust it. "

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from service.cli.run_spec import families_of
+from service.cli.run.spec import families_of
 from tests.serving import free_port
 
 NETWORK = {"family": "network", "hidden": [2], "epochs": 1}

@@ -15,9 +15,9 @@ from typing import Annotated
 import typer
 
 from service.cli.private import private_service
-from service.cli.run_folder import OutputFolder
-from service.cli.run_spec import families_of, read_spec
-from service.cli.run_text import stop
+from service.cli.run.folder import OutputFolder
+from service.cli.run.spec import families_of, read_spec
+from service.cli.run.text import stop
 
 
 class Task(StrEnum):
@@ -88,8 +88,8 @@ def run(
 
             # httpx does without its own command line, which takes longer to import than it does.
             sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-            from service.cli.run_client import connect
-            from service.cli.run_job import run_job
+            from service.cli.run.client import connect
+            from service.cli.run.job import run_job
 
             client = stack.enter_context(connect(service))
             run_job(client, file, wanted, form, folder, as_json=json)

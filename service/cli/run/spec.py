@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from schemas.families import FAMILIES
-from service.cli.run_text import stop
+from service.cli.run.text import stop
 
 
 def read_spec(path: Path | None, exclude: list[str], **options: object) -> dict[str, Any]:

@@ -10,10 +10,10 @@ from typing import Any
 import typer
 
 from schemas.jobs import UNFINISHED, Job
-from service.cli.run_client import Answer, Client
-from service.cli.run_display import print_result
-from service.cli.run_folder import ARTIFACTS, JOB_FILE, NEXT_SPEC_FILE, OutputFolder
-from service.cli.run_text import inert, stop
+from service.cli.run.client import Answer, Client
+from service.cli.run.display import print_result
+from service.cli.run.folder import ARTIFACTS, JOB_FILE, NEXT_SPEC_FILE, OutputFolder
+from service.cli.run.text import inert, stop
 from service.reports.summary import Summary
 from service.reports.wording import figure
 

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from schemas.errors import Problem
 from schemas.jobs import Job
 from service.cli.private import PrivateService
-from service.cli.run_text import stop
+from service.cli.run.text import stop
 
 # A job outlives a restart of the service, so its client waits that long too.
 _PATIENCE_SECONDS = 30

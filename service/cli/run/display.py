@@ -9,8 +9,8 @@ from pathlib import Path
 
 import typer
 
-from service.cli.run_folder import NEXT_SPEC_FILE
-from service.cli.run_text import inert
+from service.cli.run.folder import NEXT_SPEC_FILE
+from service.cli.run.text import inert
 from service.reports import wording
 from service.reports.summary import Place, Summary
 from service.reports.wording import figure, parameters, sentence_case

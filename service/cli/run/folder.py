@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from service.cli.run_text import stop
+from service.cli.run.text import stop
 
 ARTIFACTS = (
     "report.html",

@@ -1,0 +1,1 @@
+"""`modelpick run`, which is a client of the HTTP API."""
