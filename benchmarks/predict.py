@@ -9,8 +9,8 @@ import sys
 from contextlib import contextmanager
 from typing import Any
 
+import msgspec
 import numpy as np
-import orjson
 import pandas as pd
 from fastapi import FastAPI
 from pydantic import BaseModel
@@ -121,7 +121,7 @@ def main(cases, most_rows):
             )
             calls = [(ours, f"/v1/jobs/{job['id']}/predict"), (theirs, f"/{case}")]
             for rows, repeats in ((1, 200), (most_rows, 5)):
-                body = orjson.dumps({"data": new[NUMBERS + WORDS][:rows].to_dict("records")})
+                body = msgspec.json.encode({"data": new[NUMBERS + WORDS][:rows].to_dict("records")})
                 runs = [
                     [
                         timed(client.post, path, content=body, headers=headers)

@@ -68,6 +68,12 @@ def with_text(cells: pa.Array, data: bytes | None = None, present: Flags | None 
     return pa.Array.from_buffers(cells.type, len(cells), buffers)
 
 
+def null_if_empty(cells: pa.Array) -> pa.Array:
+    offsets = text_bytes(cells)[0]
+    present = offsets[1:] > offsets[:-1]
+    return cells if present.all() else with_text(cells, None, present)
+
+
 def _bits(flags: Flags) -> pa.Buffer:
     return pa.py_buffer(np.packbits(flags, bitorder="little"))
 

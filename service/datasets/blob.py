@@ -25,9 +25,12 @@ from service.faults import quoted, suggestion
 from store.ids import new_id
 
 _GROUP_CELLS = 2**22
+# Cells of text may be long, and a batch's bytes are bounded.
+_GROUP_BATCHES = 16
 # Each row group repeats the whole dictionary.
 _LARGEST_DICTIONARY = 2**14
 _CELLS_WORTH_THREADS = 2**18
+_TOTAL = re.compile(r"(grand )?(totaa?l[es]?|sum(s|a|me|ma)?|somme|gesamt\w*|ergebnis)\b", re.I)
 
 
 def make_dataset(
@@ -93,20 +96,32 @@ def _without_leftovers(table: Table, source: Source, reading: Reading) -> Table:
 def _refuse_totals(table: Table, source: Source) -> None:
     """A spreadsheet's last row may sum the others, and would be fitted as an outlier."""
     rows, batches = sum(table.sizes), range(len(table.sizes))
+    filled = [c for c in table.columns if c.type == "number" and abs(c.numbers(-1)[-1]) > 0]
+
+    def is_sum(column: Typed) -> bool:
+        last = column.numbers(-1)[-1]
+        above = sum(np.nansum(column.numbers(batch)) for batch in batches) - last
+        return math.isclose(above, last, rel_tol=1e-4)
+
+    if rows >= 3 and _ends_in_total(table):
+        total = next(filter(is_sum, filled), None)
+    else:
+        # With no label to go by, a few small numbers could add up by chance.
+        clear = rows > 5 and sum(abs(column.numbers(-1)[-1]) > rows for column in filled) > 1
+        total = filled[0] if clear and all(map(is_sum, filled)) else None
+    if total:
+        raise ProblemError(
+            "total_row",
+            f"At {source.place(rows - 1)}, column {quoted(total.name)} holds the total "
+            "of the rows above. Remove that row.",
+        )
+
+
+def _ends_in_total(table: Table) -> bool:
     words = next((column for column in table.columns if column.values), None)
-    if not words or not words.values or rows < 3 or (code := int(words.codes(-1)[-1])) < 0:
-        return
-    if not re.match(r"(grand )?(total|sum)s?\b", str(words.values()[code]), re.IGNORECASE):
-        return
-    for column in table.columns:
-        if column.type == "number" and abs(last := column.numbers(-1)[-1]) > 0:
-            above = sum(np.nansum(column.numbers(batch)) for batch in batches) - last
-            if math.isclose(above, last, rel_tol=1e-4):
-                raise ProblemError(
-                    "total_row",
-                    f"At {source.place(rows - 1)}, column {quoted(column.name)} holds the total "
-                    "of the rows above. Remove that row.",
-                )
+    if not words or not words.values or (code := int(words.codes(-1)[-1])) < 0:
+        return False
+    return _TOTAL.match(str(words.values()[code])) is not None
 
 
 def _write(table: Table, sink: str | pa.NativeFile) -> None:
@@ -130,7 +145,7 @@ def _write(table: Table, sink: str | pa.NativeFile) -> None:
 
 def _row_groups(table: Table, coded: set[str]) -> Iterator[pa.Table]:
     names = [column.name for column in table.columns]
-    step = max(1, _GROUP_CELLS // (len(names) * max(table.sizes)))
+    step = min(_GROUP_BATCHES, max(1, _GROUP_CELLS // (len(names) * max(table.sizes))))
     values = {column.name: column.values() for column in table.columns if column.values}
     for start in range(0, len(table.sizes), step):
         batches = range(start, min(start + step, len(table.sizes)))
@@ -139,7 +154,7 @@ def _row_groups(table: Table, coded: set[str]) -> Iterator[pa.Table]:
             for column in table.columns
         ]
         fields = [
-            pa.field(name, cells.type, nullable=name in values)
+            pa.field(name, cells.type, nullable=cells.type != pa.float64())
             for name, cells in zip(names, columns, strict=True)
         ]
         yield pa.Table.from_arrays(columns, schema=pa.schema(fields))
@@ -147,7 +162,7 @@ def _row_groups(table: Table, coded: set[str]) -> Iterator[pa.Table]:
 
 def _cells(column: Typed, batches: range, values: pa.Array | None, coded: bool) -> pa.ChunkedArray:
     if values is None:
-        return pa.chunked_array([column.pieces[batch]() for batch in batches], pa.float64())
+        return pa.chunked_array([column.pieces[batch]() for batch in batches])
     codes = np.concatenate([column.codes(batch) for batch in batches])
     indices = from_numpy(codes, codes >= 0)
     if coded:

@@ -22,16 +22,17 @@ _NAME = f"(?:{'|'.join(month[:3] for month in _MONTHS)})[a-z]*"
 _DATE = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
     rf"(?P<a>\d{{4}}|\d\d?|{_NAME})(?:st|nd|rd|th)?(?P<gap>[-/., ]+)"
-    rf"(?P<b>\d\d?|{_NAME})(?:st|nd|rd|th)?[-/., ]+(?P<c>\d{{4}}|\d\d?)"
+    rf"(?P<b>\d\d?|{_NAME})(?:st|nd|rd|th)?[-/., ]+(?P<c>\d{{4}}|\d\d?)\.?"
     r"(?:(?:t|,? +| at )(?P<clock>\d\d?:\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
-    r"[ \u202f]?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?P<zone>[-+]\d\d(?::?\d\d)?)?)?$"
+    r"[ \u202f]?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?P<zone>[-+]\d\d?(?::?\d\d)?)?)?$"
 ).replace(r"\u202f", "\u202f")
-# A month alone stands for its first day.
-_MONTH_ALONE = {
+# A month alone stands for its first day, and Stata and SAS write 14mar2024.
+_SHORT_FORMS = {
+    rf"^(\d\d?)({_NAME})(\d{{4}})$": r"\1-\2-\3",
     rf"^(\d{{4}})[-/](\d\d|{_NAME})$": r"\1-\2-01",
     rf"^(\d\d|{_NAME})[-/ ](\d{{4}})$": r"\2-\1-01",
 }
-_MATCHERS = [re.compile(pattern, re.ASCII).match for pattern in (_DATE, *_MONTH_ALONE)]
+_MATCHERS = [re.compile(pattern, re.ASCII).match for pattern in (_DATE, *_SHORT_FORMS)]
 _FIELDS = {"d": "d", "m": "m", "b": "m", "B": "m", "y": "y", "Y": "y"}
 
 
@@ -66,7 +67,7 @@ def read_dates(values: pa.Array, patterns: Sequence[str]) -> dict[str, Floats]:
     """
     text = pc.ascii_lower(values)
     if np.diff(text_bytes(text)[0]).min() <= len("september 2024"):
-        for pattern, replacement in _MONTH_ALONE.items():
+        for pattern, replacement in _SHORT_FORMS.items():
             text = pc.replace_substring_regex(text, pattern, replacement)
     matched = pc.match_substring_regex(text, _DATE)
     parts = pc.extract_regex(text.filter(matched), _DATE)
@@ -87,7 +88,9 @@ def _fill_exactly(seconds: Floats, values: pa.Array, pattern: str) -> None:
     for tried, (position, text) in enumerate(zip(np.flatnonzero(left), texts, strict=True)):
         with suppress(ValueError):
             moment = datetime.strptime(text, pattern)
-            seconds[position] = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+            # strptime would take the month 202411 for 1 January.
+            if not text.isdigit() or len(text) == len(moment.strftime(pattern)):
+                seconds[position] = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
         # Give up early on a column that holds something else.
         if tried == 100 and np.isnan(seconds).all():
             return
@@ -158,5 +161,6 @@ def _minutes(clock: str) -> float:
 
 
 def _zone(text: str) -> float:
-    digits = text[1:].replace(":", "").ljust(4, "0")
-    return (int(digits[:2]) * 60 + int(digits[2:])) * (-1 if text.startswith("-") else 1)
+    digits = text[1:].replace(":", "")
+    hours, minutes = divmod(int(digits), 100) if len(digits) > 2 else (int(digits or 0), 0)
+    return (hours * 60 + minutes) * (-1 if text.startswith("-") else 1)

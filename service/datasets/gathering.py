@@ -1,7 +1,7 @@
 """The pass over a file. Plain numbers are converted at once, and other cells kept as words."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schemas.datasets import ColumnType
-from service.datasets.arrays import Floats, Ints, from_numpy, text_bytes, to_numpy, with_text
+from service.datasets.arrays import Floats, Ints, from_numpy, null_if_empty, to_numpy
 from service.datasets.dates import as_seconds, iso_dates
 from service.datasets.formats.source import Batch, Reading, Source
 from service.datasets.numbers import (
@@ -44,6 +44,7 @@ class Gathered:
     numbers: dict[int, Shelved] = field(default_factory=dict)
     words: dict[int, tuple[Shelved, Shelved]] = field(default_factory=dict)
     kinds: set[str] = field(default_factory=set)
+    word_bytes: int = 0
     as_words: bool = False
     iso: bool = True
     # Once a column has had padding or a missing mark, the bare cast is not tried again.
@@ -65,7 +66,15 @@ class Gathered:
             self.declared = self.declared or "category"
         self.kinds.add("boolean" if cells.type == pa.bool_() else "words")
         coded = _as_text(cells).dictionary_encode()
+        self.word_bytes += coded.dictionary.nbytes
         self.words[batch] = shelf.put(coded.indices), shelf.put(coded.dictionary)
+
+    def text(self, batch: int, size: int) -> pa.Array:
+        """A batch of a column of words, trimmed."""
+        if batch not in self.words:
+            return pa.nulls(size, pa.string())
+        codes, values = self.words[batch]
+        return _trimmed(values()).take(codes())
 
     def _plain(self, cells: pa.Array, mark: Mark | None) -> Plain | None:
         if cells.type != pa.string():
@@ -113,7 +122,9 @@ def gather(source: Source, reading: Reading, shelf: Shelf) -> Gathering:
     training = reading.training
     pattern = reading.options.date_format or (training and training.read.date_format)
     iso = not re.match("%Y.%d", pattern or "")
-    for number, batch in enumerate(_with_rows(source)):
+    batches = _with_rows(source.batches())
+    while batch := next(batches, None):
+        number = len(sizes)
         mark = mark or evident_mark(
             cells.slice(0, _SAMPLE_ROWS)
             for name, cells in batch.columns.items()
@@ -128,18 +139,22 @@ def gather(source: Source, reading: Reading, shelf: Shelf) -> Gathering:
                 columns[name] = Gathered(declared, as_words=as_words, iso=iso)
             columns[name].add(number, cells, mark, shelf)
         reading.check_size(sum(sizes), len(columns))
+        if number == 0 and source.resume and mark:
+            decimals = {name for name, each in columns.items() if each.kinds == {"decimal"}}
+            if decimals:
+                batches = _with_rows(source.resume(batch.rows, decimals, mark))
 
     # Where words turn up late, the numbers before them are needed as they were written.
     again = {n: Gathered(each.declared, as_words=True) for n, each in columns.items() if each.mixed}
     if again:
-        for number, batch in enumerate(_with_rows(source)):
+        for number, batch in enumerate(_with_rows(source.batches())):
             for name in again.keys() & batch.columns.keys():
                 again[name].add(number, batch.columns[name], mark, shelf)
     return Gathering(columns | again, sizes, mark, [name for name in names if name not in columns])
 
 
-def _with_rows(source: Source) -> Iterable[Batch]:
-    return (batch for batch in source.batches() if batch.rows)
+def _with_rows(batches: Iterable[Batch]) -> Iterator[Batch]:
+    return (batch for batch in batches if batch.rows)
 
 
 def _iso(cells: pa.Array) -> Plain | None:
@@ -174,15 +189,18 @@ def _as_text(cells: pa.Array) -> pa.Array:
     return cells if cells.type == pa.string() else cells.cast(pa.string())
 
 
+def _trimmed(cells: pa.Array) -> pa.Array:
+    return null_if_empty(pc.utf8_trim_whitespace(cells))
+
+
 def joined_words(column: Gathered, sizes: list[int]) -> Words:
     """The batches' words in one list, in order of first appearance."""
     lists = [values() for _, values in column.words.values()]
     lengths = dict(zip(column.words, map(len, lists), strict=True))
     # Together they may hold more than 2 GB.
-    trimmed = pa.concat_arrays([each.cast(pa.large_string()) for each in lists])
+    joined = pa.concat_arrays([each.cast(pa.large_string()) for each in lists])
     del lists
-    trimmed = pc.utf8_trim_whitespace(trimmed)
-    coded = with_text(trimmed, None, np.diff(text_bytes(trimmed)[0]) > 0).dictionary_encode()
+    coded = _trimmed(joined).dictionary_encode()
     recode = to_numpy(coded.indices, np.int32, -1)
     codes = np.full(sum(sizes), -1, np.int32)
     row = word = 0

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -33,6 +34,15 @@ class Meaning:
     readings: Mapping[str, Floats]
     evident: bool
 
+    @cached_property
+    def doubtful(self) -> Flags:
+        """The values on which the ways disagree."""
+        first, *others = self.readings.values()
+        differ = np.zeros(len(first), bool)
+        for other in others:
+            differ |= np.abs(other - first) > 0
+        return differ
+
 
 def _just_words(first: list[str], values: pa.Array) -> bool:
     """Whether these are all the values, and none has a digit."""
@@ -61,9 +71,12 @@ class WordColumn:
             return empty if self.declared or len(values) <= 1 else None
         # The rows that hold each value, missing marks aside.
         rows: Ints = np.bincount(self.words.codes + 1, minlength=len(values) + 1)[1:] * known
+        # However many formulas failed, the other cells decide the type.
+        failed = numbers.formula_errors(values)
+        votes = rows * ~failed if rows[~failed].any() else rows
         options = self.reading.options
 
-        if self.declared != "datetime" and self._may_be(map(numbers.is_number, first), rows):
+        if self.declared != "datetime" and self._may_be(map(numbers.is_number, first), votes):
             marks = [options.decimal] if options.decimal else numbers.MARKS
             readings = {str(mark): numbers.read_numbers(values, mark) for mark in marks}
             either = np.fmax.reduce(list(readings.values()))
@@ -73,14 +86,14 @@ class WordColumn:
             if options.decimal:
                 other = numbers.read_numbers(values, "." if options.decimal == "," else ",")
                 either = np.fmax(either, other)
-            if self._fits(np.isnan(either), rows):
+            if self._fits(np.isnan(either), votes):
                 return self._best("number", readings, rows)
         if self.declared != "number" and (
-            options.date_format or self._may_be(map(dates.is_date, first), rows)
+            options.date_format or self._may_be(map(dates.is_date, first), votes)
         ):
             usual = [dates.DAY_FIRST, dates.MONTH_FIRST]
             readings = dates.read_dates(values, list(dict.fromkeys(self._patterns() + usual)))
-            if self._fits(np.isnan(np.fmax.reduce(list(readings.values()))), rows):
+            if self._fits(np.isnan(np.fmax.reduce(list(readings.values()))), votes):
                 allowed = [options.date_format] if options.date_format else list(readings)
                 return self._best("datetime", {way: readings[way] for way in allowed}, rows)
         return None
@@ -102,8 +115,12 @@ class WordColumn:
 
     def _fits(self, strays: Flags, rows: Ints) -> bool:
         stray, total = rows[strays].sum(), rows.sum()
-        # In a small table a single slip is already more than 5%.
-        return bool(self.declared or total - stray >= NEARLY_ALL * total or stray == 1 < total / 4)
+        # In a small table a single slip is already more than 5%, and so are the two further
+        # rows of headings that a survey's export has.
+        few = stray == 1 or stray == 2 == strays[:2].sum() == rows[:2].sum()
+        return bool(
+            self.declared or total - stray >= NEARLY_ALL * total or (few and stray < total / 4)
+        )
 
     def _best(self, kind: Quantity, readings: Mapping[str, Floats], rows: Ints) -> Meaning:
         unread = {way: rows[np.isnan(values)].sum() for way, values in readings.items()}
@@ -117,7 +134,10 @@ class WordColumn:
                 f"{self.cell(infinite)}, which is infinite or too large for a double. Give a "
                 "finite number, or leave the cell blank.",
             )
-        if kind == "number" and (foreign := numbers.in_another_unit(self.words.values)).any():
+        if (
+            kind == "number"
+            and (foreign := numbers.in_another_unit(self.words.values, values)).any()
+        ):
             raise ProblemError(
                 "stray_value",
                 f"{self.cell(foreign)}, in another unit than the cells above. Convert them to one "
@@ -140,8 +160,10 @@ class WordColumn:
         else:
             why = "the rest of the column is"
             remedy = ' If the column holds codes, make it a "category" in the form field `types`.'
-        if self.source.read.header is False and np.append(strays, False)[self.words.codes[0]]:
-            remedy += " If this row names the columns, send `header=true`."
+        if self.source.read.header is not None and np.append(strays, False)[self.words.codes[0]]:
+            second = "is a further row of headings or units, remove it"
+            first = "names the columns, send `header=true`"
+            remedy += f" If this row {second if self.source.read.header else first}."
         others = f" {count - 1:,} more cells are like it." * (count > 1)
         return ProblemError(
             "stray_value",
@@ -152,12 +174,9 @@ class WordColumn:
 
     def choose(self, meaning: Meaning, evident: set[str]) -> str:
         """The way to read the column, given the ways that the file's other columns show."""
-        first, *others = meaning.readings
-        differ = np.zeros(len(self.words.values), bool)
-        for way in others:
-            differ |= np.abs(meaning.readings[way] - meaning.readings[first]) > 0
+        differ = meaning.doubtful
         if not differ.any():
-            return first
+            return next(iter(meaning.readings))
         shown = [way for way in meaning.readings if way in evident]
         if len(shown) == 1:
             return shown[0]
@@ -188,7 +207,10 @@ class WordColumn:
                 example[:6].count(".") == 2
             )
         # Semicolons go with decimal commas, so there a point may well stand between thousands.
-        european = self.source.read.separator == ";"
-        if trained and trained.decimal and (trained.separator == ";" or not european):
-            return trained.decimal
-        return "" if european or "," in example else "."
+        separator = self.source.read.separator
+        usual = "," if separator == ";" else "."
+        if trained and trained.decimal:
+            # Another separator means another program, which need not share the mark.
+            alike = trained.separator == separator or trained.decimal == usual
+            return trained.decimal * alike
+        return "" if usual == "," or "," in example else "."

@@ -26,16 +26,23 @@ MARKS: tuple[Mark, ...] = (".", ",")
 
 # Among numbers and dates, in any case. In a category they are values.
 MISSING = frozenset(
-    ["", "?", "-", "--", "–", "—", ".", "..", "\\n", "na", "n/a", "n.a.", "#n/a", "<na>"]
-) | {"nan", "-nan", "nat", "null", "none"}
+    [
+        *("", "?", "-", "--", "–", "—", ".", "..", "\\n", "na", "n/a", "n.a.", "<na>"),
+        *("nan", "-nan", "nat", "null", "(null)", "[null]", "none"),
+        # Excel's in English, German, the Romance languages and Dutch, SPSS's, and MySQL's.
+        *("#n/a", "#nv", "#n/d", "#n/b", "#null!", "0000-00-00", "0000-00-00 00:00:00"),
+    ]
+)
 LARGEST_EXACT = 2**53
 
 _MISSING = from_strings(sorted(MISSING))
 _NULL = pa.nulls(1, pa.string())[0]
 _SIGN = "[-+−–]"
 _GAP = "[ \u00a0\u2009\u202f]"
-_SIGNS = "$€£¥₹%"
-_UNIT = rf"(?:[{_SIGNS}]|US\$|R\$|USD|EUR|GBP|CHF)"
+_UNITS = (("$", "USD"), ("€", "EUR"), ("£", "GBP"), ("¥",), ("₹",), ("CHF",), ("%",))
+_UNIT = rf"(?:US\$|R\$|{'|'.join(re.escape(sign) for unit in _UNITS for sign in unit)})"
+# Zero, in a spreadsheet's accounting format.
+_NIL = f"^(?:[$€£¥₹]{_GAP}*-|-{_GAP}*[$€£¥₹])$"
 _INFINITE = f"^{_SIGN}?(?i:inf|infinity|∞)$"
 
 
@@ -52,7 +59,7 @@ def _pattern(thousands: str, fraction: str) -> str:
 _PATTERNS = {".": _pattern(r"(?:,\d\d){0,3},\d{3}", r"\.\d+"), ",": _pattern(r"\.\d{3}", r",\d+")}
 _PATTERNS["."] += rf"|^{_SIGN}?\d+\.(?:[eE][-+]?\d+)?$"
 _MATCHERS = {mark: re.compile(pattern, re.ASCII).match for mark, pattern in _PATTERNS.items()}
-_ANY_NUMBER = re.compile("|".join([*_PATTERNS.values(), _INFINITE]), re.ASCII)
+_ANY_NUMBER = re.compile("|".join([*_PATTERNS.values(), _INFINITE, _NIL]), re.ASCII)
 _TO_DOUBLE = pc.CastOptions(pa.float64())
 
 
@@ -74,21 +81,24 @@ def is_number(cell: str) -> bool:
     return _ANY_NUMBER.match(cell) is not None
 
 
+def formula_errors(cells: pa.Array) -> Flags:
+    """Such as #DIV/0!, #WERT! and #NAME?, or the #### of a column that was too narrow."""
+    return to_flags(pc.match_substring_regex(cells, r"^#(?:[\p{Lu}/0¡¿]+[!?]|##+)$"))
+
+
 def evident_mark(columns: Iterable[pa.Array]) -> Mark | None:
-    """The decimal mark that these first rows prove, if any."""
-    found: Mark | None = None
+    """The decimal mark that these first rows prove, unless they show both or neither."""
+    found: set[Mark] = set()
     for cells in columns:
         raw = text_bytes(cells)[1].tobytes()
-        if b"." not in raw and (found or b"," not in raw):
+        if not any(mark.encode() in raw for mark in MARKS if mark not in found):
             continue
         values = [cell.strip() for cell in cells.to_pylist() if cell]
         values = [value for value in values if not is_missing(value)]
         fitting = [mark for mark in MARKS if all(map(_MATCHERS[mark], values))]
-        if fitting == ["."]:
-            return "."
-        if fitting == [","]:
-            found = ","
-    return found
+        if len(fitting) == 1:
+            found.update(fitting)
+    return found.pop() if len(found) == 1 else None
 
 
 def without_marks(cells: pa.Array) -> pa.Array:
@@ -126,6 +136,7 @@ def read_numbers(values: pa.Array, mark: str) -> Floats:
     bare = values.filter(fits)
     if len(bare) < len(values):
         numbers[to_flags(pc.match_substring_regex(values, _INFINITE))] = np.inf
+        numbers[to_flags(pc.match_substring_regex(values, _NIL))] = 0
     if not len(bare):
         return numbers
     raw = text_bytes(bare)[1].tobytes()
@@ -147,13 +158,17 @@ def _only(cells: pa.Array, characters: str) -> pa.Array:
     return pa.Array.from_buffers(cells.type, len(cells), buffers)
 
 
-def in_another_unit(values: pa.Array) -> Flags:
+def in_another_unit(values: pa.Array, numbers: Floats) -> Flags:
     """The values with a currency or percent sign other than the first one's."""
     raw = text_bytes(values)[1].tobytes()
-    signs = sorted((raw.find(sign.encode()), sign) for sign in _SIGNS if sign.encode() in raw)
-    if len(signs) < 2:
-        return np.zeros(len(values), bool)
-    return to_flags(pc.match_substring_regex(values, f"[{_SIGNS.replace(signs[0][1], '')}]"))
+    units = np.zeros(len(values), np.int8)
+    for code, signs in enumerate(_UNITS, 1):
+        for sign in signs:
+            if sign.encode() in raw:
+                units[to_flags(pc.match_substring(values, sign))] = code
+    # Beside 12%, a bare 0.5 may mean half or a two-hundredth.
+    counted: Flags = (units > 0) | (b"%" in raw) & (np.abs(numbers) > 0)
+    return np.asarray(counted & (units != units[counted.argmax()]))
 
 
 def has_fraction(values: pa.Array, mark: str) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from schemas.datasets import FEW_VALUES, Column, ColumnType
 from schemas.labels import label_text
@@ -29,6 +30,8 @@ class Profile:
 
 
 def profile(typed: Typed, rows: int) -> Profile:
+    if typed.long_text:
+        return _long_text(typed, rows)
     return _numbers(typed, rows) if typed.values is None else _words(typed, typed.values(), rows)
 
 
@@ -103,18 +106,43 @@ def _words(typed: Typed, values: pa.Array, rows: int) -> Profile:
     digest.update(offsets.astype(np.int64).data)
     digest.update(data.data)
 
-    kind: ColumnType = "category"
-    if distinct > FEW_VALUES:
-        sentences = np.count_nonzero(data == ord(" ")) >= _SENTENCE_SPACES * distinct
-        if distinct > present / 2 or (sentences and distinct > present / 5):
-            kind = "text"
-    column = Column(
+    column = _word_column(typed, rows, present, distinct, _spaces(data) / max(1, distinct))
+    return Profile(column.model_copy(update={"counts": counts}), digest.digest())
+
+
+def _long_text(typed: Typed, rows: int) -> Profile:
+    """Cells are told apart by a 64-bit hash, so one batch of them is in memory at a time."""
+    hashes, present, spaces = np.empty(rows, np.int64), 0, 0
+    lengths, letters = hashlib.sha256(), hashlib.sha256()
+    for piece in typed.pieces:
+        cells = piece()
+        offsets, data = text_bytes(cells)
+        lengths.update(np.diff(offsets).data)
+        letters.update(data.data)
+        spaces += _spaces(data)
+        filled = cells.drop_null().to_pylist()
+        hashes[present : present + len(filled)] = list(map(hash, filled))
+        present += len(filled)
+    hashes = hashes[:present]
+    hashes.sort()
+    distinct = 1 + int(np.count_nonzero(hashes[1:] != hashes[:-1]))
+    column = _word_column(typed, rows, present, distinct, spaces / present)
+    return Profile(column, lengths.digest() + letters.digest())
+
+
+def _spaces(data: NDArray[np.uint8]) -> int:
+    return int(np.count_nonzero(data == ord(" ")))
+
+
+def _word_column(typed: Typed, rows: int, present: int, distinct: int, spaces: float) -> Column:
+    """`spaces` is the mean count in a value."""
+    most = present / (5 if spaces >= _SENTENCE_SPACES else 2)
+    kind: ColumnType = "text" if distinct > max(FEW_VALUES, most) else "category"
+    return Column(
         name=typed.name,
         type=typed.type or kind,
         missing=rows - present,
         distinct=distinct,
         identifier=typed.type is None and distinct == present >= max(_FEWEST_ROWS, 0.9 * rows),
         written=typed.written,
-        counts=counts,
     )
-    return Profile(column, digest.digest())

@@ -8,7 +8,7 @@ from service.bodies import json_response, request_body
 from service.datasets import service
 from service.datasets.uploads import form_schema, receive
 from service.dependencies import Caller, SettingsDep, StoreDep
-from service.paging import Cursor, PageSize
+from service.paging import PAGE_SIZE, Cursor, PageSize
 from service.problems import problems
 
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
@@ -34,7 +34,7 @@ async def upload_dataset(
 
 @router.get("", responses=problems(422))
 def list_datasets(
-    caller: Caller, store: StoreDep, limit: PageSize = 50, cursor: Cursor = None
+    caller: Caller, store: StoreDep, limit: PageSize = PAGE_SIZE, cursor: Cursor = None
 ) -> DatasetPage:
     """Newest first."""
     return store.datasets.page(owner=caller, limit=limit, cursor=cursor)

@@ -1,13 +1,14 @@
 """From a source to typed columns. Upload, inline rows and predict all come this way."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from schemas.datasets import ColumnType, Read
+from schemas.datasets import FEW_VALUES, ColumnType, Read
 from service.datasets.arrays import Floats, Ints, from_numpy, from_strings, to_numpy
 from service.datasets.formats.source import Reading, Source, no_rows
 from service.datasets.gathering import Gathered, gather, joined_words
@@ -17,12 +18,16 @@ from service.datasets.shelf import Shelf, Shelved
 
 Written = Literal["integer", "decimal", "boolean"]
 
+# One list of a column's distinct words takes several times their size to make.
+LONG_TEXT_BYTES = 2**24
+
 
 @dataclass(frozen=True)
 class Typed:
     """A column, batch by batch: doubles with NaN for missing, or codes into `values` with -1.
 
-    `type` is None for words that the user has not called a category or text.
+    `type` is None for words that the user has not called a category or text. The pieces of
+    `long_text` are its strings.
     """
 
     name: str
@@ -30,6 +35,7 @@ class Typed:
     written: Written | None
     pieces: list[Shelved]
     values: Shelved | None = None
+    long_text: bool = False
 
     def numbers(self, batch: int) -> Floats:
         return to_numpy(self.pieces[batch](), np.float64)
@@ -62,8 +68,7 @@ def read_table(source: Source, reading: Reading, shelf: Shelf) -> Table:
 
     def settle(column: WordColumn, meaning: Meaning) -> None:
         way = column.choose(meaning, evident)
-        readings = list(meaning.readings.values())
-        if meaning.evident or not np.array_equal(readings[0], readings[-1], equal_nan=True):
+        if meaning.evident or meaning.doubtful.any():
             used.setdefault(meaning.type, way)
         values = meaning.readings[way]
         written: Written | None = None
@@ -77,16 +82,22 @@ def read_table(source: Source, reading: Reading, shelf: Shelf) -> Table:
         if not gathered.words:
             typed[name] = _plain(name, gathered, sizes)
             continue
+        if _is_long_text(name, gathered, sizes, source, reading):
+            pieces: list[Shelved] = [partial(gathered.text, *each) for each in enumerate(sizes)]
+            typed[name] = Typed(name, gathered.declared, None, pieces, long_text=True)
+            continue
         column = WordColumn(name, joined_words(gathered, sizes), gathered.declared, source, reading)
         meaning = column.meaning()
         if meaning is None:
             written: Written | None = "boolean" if gathered.kinds == {"boolean"} else None
             codes, values = split(column.words.codes), shelf.put(column.words.values)
             typed[name] = Typed(name, gathered.declared, written, codes, values)
-        elif len(meaning.readings) > 1:
+        elif meaning.doubtful.any():
             in_doubt.append((column, meaning))
         else:
-            evident |= set(meaning.readings) if meaning.evident else set()
+            evident |= (
+                set(meaning.readings) if meaning.evident and len(meaning.readings) == 1 else set()
+            )
             settle(column, meaning)
     for column, meaning in in_doubt:
         settle(column, meaning)
@@ -99,6 +110,20 @@ def read_table(source: Source, reading: Reading, shelf: Shelf) -> Table:
     }
     columns = [typed[name] for name in gathering.columns]
     return Table(columns, sizes, source.read.model_copy(update=found), gathering.ignored)
+
+
+def _is_long_text(
+    name: str, gathered: Gathered, sizes: list[int], source: Source, reading: Reading
+) -> bool:
+    """Many bytes of words that seldom repeat, going by the first, middle and last batches."""
+    if gathered.word_bytes <= LONG_TEXT_BYTES or reading.training:
+        return False
+    batches = list(gathered.words)
+    sample = {batches[at]: gathered.words[batches[at]] for at in (0, len(batches) // 2, -1)}
+    words = joined_words(replace(gathered, words=sample), sizes)
+    if len(words.values) <= max(FEW_VALUES, int(np.count_nonzero(words.codes >= 0)) // 2):
+        return False
+    return WordColumn(name, words, gathered.declared, source, reading).meaning() is None
 
 
 def _plain(name: str, gathered: Gathered, sizes: list[int]) -> Typed:

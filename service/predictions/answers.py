@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-import orjson
+from msgspec import json
 
 from schemas.labels import Label, label_text
 from service.datasets.arrays import Floats
@@ -21,7 +21,7 @@ def as_json(scores: Scores) -> Iterator[bytes]:
         yield from _array(b",".join(map(labels.__getitem__, codes)) for codes in chosen)
         yield b',"probabilities":'
         # Filling a template is several times faster than building a dict for each row.
-        keys = [orjson.dumps(label_text(label)).replace(b"%", b"%%") for label in scores.labels]
+        keys = [json.encode(label_text(label)).replace(b"%", b"%%") for label in scores.labels]
         row = b"{" + b",".join(key + b":%b" for key in keys) + b"}"
         yield from _array(
             b",".join([row] * len(block)) % tuple(_numbers(block.ravel()).split(b","))
@@ -31,11 +31,11 @@ def as_json(scores: Scores) -> Iterator[bytes]:
 
 
 def _label(label: Label) -> bytes:
-    return orjson.dumps(label) if isinstance(label, str) else label_text(label).encode()
+    return json.encode(label) if isinstance(label, str) else label_text(label).encode()
 
 
 def _numbers(values: Floats) -> bytes:
-    return orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
+    return json.encode(values.tolist())[1:-1]
 
 
 def _array(parts: Iterable[bytes]) -> Iterator[bytes]:

@@ -155,6 +155,17 @@ def test_json_rows_may_nest_and_differ_in_their_keys():
     assert "Line 3" in refusal('{"a": 1}\r\r{"a": }\r').detail
 
 
+@pytest.mark.parametrize("orient", ["split", "values"])
+def test_a_json_row_of_nulls_is_a_row(orient):
+    table = load(pd.DataFrame([[1, 0], [None, None], [0, 1]]).to_json(orient=orient))
+    assert list(table.cells.values()) == [[1, None, 0], [0, None, 1]]
+
+
+def test_json_rows_may_be_keyed_by_name():
+    rows = {"ann": {"age": 3, "kind": "a"}, "bob": {"age": 4, "kind": "b"}}
+    assert load(json.dumps(rows)).cells == {"age": [3, 4], "kind": ["a", "b"]}
+
+
 def test_limits_hold_after_decompression():
     small = Limits(max_upload_bytes=20_000)
     assert refusal(gzip.compress(b"x,y\n" + b"1,2\n" * 10_000), small).code == "max_upload_bytes"

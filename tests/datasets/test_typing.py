@@ -2,6 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
+from schemas.limits import Limits
+from service.datasets.service import prepare_rows
 from tests.datasets.reading import column_file, load, refusal
 
 
@@ -20,6 +22,8 @@ def at(*parts):
         (["1 234,5", "1\u00a0234", "1'000"], [1234.5, 1234, 1000]),
         (["$1,200.50", "-$3", "$-4", "($5.25)"], [1200.5, -3, -4, -5.25]),
         (["12 €", "3,50 €", "7 EUR"], [12, 3.5, 7]),
+        ([" $1.50 ", " $-   ", " $(2.00)"], [1.5, 0, -2]),
+        (["1,5", "#NV", "#N/D", "#NULL!"], [1.5, None, None, None]),
         (["12%", "0.5%"], [12, 0.5]),
         (["−1.5", "2e−3"], [-1.5, 0.002]),
         (["1.234", "12.500"], [1.234, 12.5]),
@@ -69,11 +73,15 @@ def test_words_and_codes_stay_as_written(cells):
         ("2024-03-14T10:00:00.25+05:30", at(2024, 3, 14, 4, 30, 0, 250_000)),
         ("14/03/2024 10:00 -0800", at(2024, 3, 14, 18)),
         ("2024-03-14T10:00:00Z", at(2024, 3, 14, 10)),
+        ("2024/03/14 1:05:06 PM GMT+1", at(2024, 3, 14, 12, 5, 6)),
+        ("2024/03/14 1:05:06 PM GMT+5:30", at(2024, 3, 14, 7, 35, 6)),
+        ("2024. 03. 14.", at(2024, 3, 14)),
+        ("04mar2024", at(2024, 3, 4)),
         ("1931-03", at(1931, 3, 1)),
         ("Sept 2024", at(2024, 9, 1)),
     ],
 )
-@pytest.mark.parametrize("blank", ["", "NA"])
+@pytest.mark.parametrize("blank", ["", "NA", "0000-00-00"])
 def test_dates_become_seconds_since_the_epoch(cell, expected, blank):
     table = load(column_file([cell, blank]))
     assert table.column("v").type == "datetime"
@@ -112,6 +120,8 @@ def test_another_column_settles_an_ambiguous_one():
         ("1.5", "#DIV/0!", "stray_value"),
         ("1.5", "2,5", "stray_value"),
         ("$1.5", "€2", "stray_value"),
+        ("1.5 USD", "2 EUR", "stray_value"),
+        ("12%", "0.5", "stray_value"),
         ("1.5", "inf", "infinite_value"),
         ("1.5", "-1e999", "infinite_value"),
         ("7", "9" * 400, "infinite_value"),
@@ -125,6 +135,20 @@ def test_a_cell_that_does_not_fit_is_refused_with_its_line(usual, odd, code, row
     problem = refusal(column_file([usual] * 5 + [odd] + [usual] * (rows - 6)), types=types)
     assert problem.code == code
     assert "line 7, column 'v'" in problem.detail
+
+
+@pytest.mark.parametrize("error", ["#DIV/0!", "#WERT!", "#¡VALOR!", "#NAME?", "#####"])
+def test_many_failed_formulas_do_not_make_numbers_a_category(error):
+    assert "line 3, column 'v'" in refusal(column_file(["1.5", error] * 10)).detail
+
+
+def test_a_file_with_both_marks_does_not_settle_an_ambiguous_column():
+    text = "version;price;sold\n1.2;2,5;1.234\n1.3;3,5;950\n"
+    assert refusal(text).code == "ambiguous_number"
+
+
+def test_six_digits_are_not_taken_for_a_day():
+    assert refusal(column_file(["202411"]), types={"v": "datetime"}).code == "stray_value"
 
 
 def test_a_wrong_decimal_mark_does_not_make_numbers_text():
@@ -152,6 +176,27 @@ def test_a_type_that_shows_late_applies_to_the_whole_column():
     assert f"line {2 * rows + 2}, column 'amount'" in refusal(text + "A7,x,\n").detail
 
 
+@pytest.mark.parametrize(
+    ("late", "expected"),
+    [
+        ("NA;NA;x", [(None, "NA")]),
+        ("1.234,5;b;x", [(1234.5, "b")]),
+        (";;", []),
+        ("?;;", [(None, None)]),
+    ],
+)
+def test_a_late_change_in_a_large_file_of_decimals_loses_nothing(late, expected):
+    rows = f"2,50;NA;{'x' * 1_980}\n-1;ZA;\n" * 4_500
+    cells = load(f"amount;land;note\n{rows}{late}\n{rows}").cells
+    usual = [(2.5, "NA"), (-1, "ZA")] * 4_500
+    assert list(zip(cells["amount"], cells["land"], strict=True)) == usual + expected + usual
+
+
+def test_decimals_that_turn_out_to_be_codes_keep_their_spelling():
+    text = "code,note\n" + "".join(f"{code},{'x' * 990}\n" * 9_000 for code in ("25.10", "V45"))
+    assert load(text).column("code").counts == {"25.10": 9_000, "V45": 9_000}
+
+
 def test_identifiers_are_counters_unique_keys_and_all_distinct_words():
     lines = [
         f"{i + 1},{7 * i + 3},{7 * i + 3},u{i},{1990 + i},{7 * i + 3},{i % 3}" for i in range(30)
@@ -168,6 +213,16 @@ def test_mostly_unique_words_are_text_and_a_large_category_is_not():
         ("text", 15_000),
     ]
     assert load("city,y\nOslo,1\nRome,2\nOslo,3\nLima,4\n").column("city").type == "category"
+
+
+def test_text_too_long_to_hold_at_once_is_counted_and_stored_whole():
+    notes = [f"{'word ' * 200}{row % 19_000}" if row % 100 else None for row in range(20_000)]
+    table = load("y,note\n" + "".join(f"1, {note or ''} \n" for note in notes))
+    column = table.column("note")
+    assert (column.type, column.missing, column.distinct) == ("text", 200, len(set(notes)) - 1)
+    assert table.cells["note"] == notes
+    rows = [{"y": 1, "note": note} for note in notes]
+    assert prepare_rows(rows, Limits()).dataset.digest == table.dataset.digest
 
 
 def test_counts_are_keyed_as_the_file_wrote_them():

@@ -1,10 +1,16 @@
 import csv
 import io
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from schemas.limits import Limits
+from schemas.settings import Settings
+from service.access import NOBODY
+from service.predictions.cache import Models
+from store import Store
 from tests.serving import serving
 
 LINEAR = {"candidates": [{"family": "polynomial"}], "diagnose": False}
@@ -113,6 +119,19 @@ def test_an_ambiguous_file_follows_the_training_file_even_after_it_is_deleted(cl
     assert predicted(client, job, rows, date_format="%m/%d/%Y", decimal=".") == pytest.approx(
         [1252]
     )
+    by_another_program = b"day,x\n2024-02-01,1.125\n"
+    assert ask(client, job, by_another_program).json()["code"] == "ambiguous_number"
+
+
+def test_a_gap_in_a_lone_column_keeps_the_predictions_beside_their_rows(client):
+    table = pd.DataFrame({"x": np.arange(40) / 2, "y": np.arange(40)})
+    job = client.succeed(table, target="y", **LINEAR)
+    gap = predicted(client, job, [{"x": None}])[0]
+    sheet = io.BytesIO()
+    pd.DataFrame({"x": [1, None, None, 4]}).to_excel(sheet, index=False)
+    for rows in (b"x\n1\n\n\n4\n", b'x\r\n1\r\n""\r\n\r\n4\r\n\r\n', sheet.getvalue()):
+        assert predicted(client, job, rows) == pytest.approx([2, gap, gap, 8])
+    assert predicted(client, job, b"x\r\r\n1\r\r\n4\r\r\n") == pytest.approx([2, 8])
 
 
 def test_a_headerless_model_takes_a_headerless_file_with_or_without_the_target(client):
@@ -161,6 +180,20 @@ def test_a_cached_model_is_its_owners_alone_and_goes_with_its_job(tmp_path):
         client.headers["Authorization"] = f"Bearer {keys['ann']}"
         client.delete(f"/v1/jobs/{job['id']}").raise_for_status()
         assert ask(client, job, rows).status_code == 404
+
+
+def test_the_model_that_was_used_longest_ago_makes_room(client):
+    folder = next(word for word in client.process.args if "--data-dir=" in word).partition("=")[2]
+    first, second, third = (client.succeed(houses(), target="price", **LINEAR)["id"] for _ in "123")
+    with closing(Store(Settings(data_dir=folder))) as store:
+        # An eighth of this holds two small models.
+        models = Models(store, Limits(max_memory_bytes=20 * 2**20))
+        loaded = {job: models.get(job, NOBODY) for job in (first, second, first, third)}
+        assert models.get(first, NOBODY) is loaded[first]
+        assert models.get(second, NOBODY) is not loaded[second]
+
+        too_small = Models(store, Limits(max_memory_bytes=1))
+        assert too_small.get(first, NOBODY) is too_small.get(first, NOBODY)
 
 
 def test_a_category_in_another_unicode_form_is_the_known_one(client, job):

@@ -11,12 +11,14 @@ from service.datasets.formats.source import unreadable
 
 LONGEST_LINE = 2**24
 _BLOCK = 2**18
+# Among further code pages, a table's few accents are often taken for the wrong one.
+_USUAL = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
 def as_utf8(path: Path, encoding: str | None) -> tuple[Path, str]:
     """The file itself or a converted copy beside it, and the encoding that it had."""
     encoding = encoding or _encoding(path)
-    if encoding == "utf-8":
+    if encoding in ("utf-8", "utf-8-sig"):
         return path, encoding
     copy = path.with_name("decoded")
     try:
@@ -50,22 +52,17 @@ def _wrong_encoding(encoding: str, what: str) -> ProblemError:
 
 
 def _encoding(path: Path) -> str:
-    """Judged on the first part that is not plain ASCII, however late that comes."""
+    """Judged on the first block that is not plain ASCII, however late that comes."""
     with path.open("rb") as file:
         blocks = iter(partial(file.read, _BLOCK), b"")
         sample = next((block for block in blocks if b"\0" in block or not block.isascii()), None)
         if sample is None:
             return "utf-8"
-        if b"\0" not in sample:
-            sample += file.readline(_BLOCK)
+        sample += file.read(_BLOCK)
 
-    from charset_normalizer import from_bytes
+    from chardet import detect
 
-    # The library tries UTF-16 and UTF-32 by those names only after a byte-order mark.
-    unmarked = ["utf_16_le", "utf_16_be"] if b"\0" in sample[:2] else ["utf_8", "cp1252"]
-    allowed = [*unmarked, "utf_16", "utf_32"]
-    matches = from_bytes(sample, cp_isolation=allowed, threshold=10, preemptive_behaviour=False)
-    if not matches:
+    found = detect(sample, max_bytes=len(sample), include_encodings=_USUAL, compat_names=False)
+    if found["encoding"] is None:
         raise unreadable("text", "name its encoding in the form field `encoding`")
-    # Its ranking can put garbled Windows-1252 above valid UTF-8, which is never an accident.
-    return max(matches, key=lambda match: match.encoding == "utf_8").encoding.replace("_", "-")
+    return found["encoding"]

@@ -1,8 +1,9 @@
 """CSV, TSV and their kin. Arrow splits the cells, and `csv` what Arrow refuses."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -13,16 +14,29 @@ import pyarrow.csv as arrow_csv
 
 from schemas.datasets import Read
 from schemas.errors import ProblemError
-from service.datasets.arrays import from_numpy, from_strings, text_bytes, to_flags, with_text
+from service.datasets.arrays import (
+    Flags,
+    from_numpy,
+    from_strings,
+    null_if_empty,
+    text_bytes,
+    to_flags,
+)
 from service.datasets.formats.decoding import lines
 from service.datasets.formats.dialect import Record, check_quotes, find_separator, read_records
 from service.datasets.formats.layout import Layout, find_layout
-from service.datasets.formats.source import Batch, Reading, Source, unreadable
+from service.datasets.formats.source import Batch, Reading, Source, filled_names, unreadable
+from service.datasets.numbers import MISSING
 from service.faults import quoted
 
 _HEAD_LINES = 150
 _HEAD_CHARACTERS = 2**18
 _BATCH_CELLS = 2**19
+# Starting over costs a block or two.
+_BLOCKS_WORTH_RESUMING = 8
+_MISSING = sorted(
+    {case(mark) for mark in MISSING for case in (str, str.upper, str.title)} | {"NaN"}
+)
 
 
 def open_delimited(path: Path, encoding: str, reading: Reading) -> Source:
@@ -33,17 +47,23 @@ def open_delimited(path: Path, encoding: str, reading: Reading) -> Source:
     separator = reading.options.separator
     if head and (stated := re.fullmatch(r'"?sep=([\t,;|])"?[\t,;|]*\s*', head[0], re.IGNORECASE)):
         head[0], separator = "\n", separator or stated[1]
-    separator = separator or find_separator(head)
+    separator = separator or _separator(head, reading)
     records = list(read_records(head, separator))
-    layout = find_layout([[cell.strip() for cell in each.cells] for each in records], reading)
+    grid = [[cell.strip() for cell in each.cells] for each in records]
+    layout = find_layout(grid, reading)
     first = records[layout.start]
+    if layout.header and _has_row_names(records[layout.start :], head, separator):
+        names, unnamed = filled_names(["", *first.cells])
+        layout = replace(layout, names=names, unnamed=unnamed, required=layout.required + 1)
     reading.check_names(layout.names, f"line {first.line}")
     skipped = first.last_line if layout.header else first.line - 1
     # Arrow takes a quote after padding for part of the cell.
     regular = separator != " " and not re.search(
         rf'(?:^|{re.escape(separator)}) +"', "".join(head[skipped:]), re.MULTILINE
     )
-    rows = _Rows(path, separator, layout, skipped, regular, reading)
+    rows = _Rows(
+        path, separator, layout, skipped, regular, layout.keeps_gaps(grid, reading), reading
+    )
     read = Read(
         format="csv",
         header=layout.header,
@@ -51,7 +71,8 @@ def open_delimited(path: Path, encoding: str, reading: Reading) -> Source:
         encoding=encoding,
         skipped_lines=first.line - 1,
     )
-    return Source(read, rows.batches, rows.place, layout.unnamed)
+    large = regular and path.stat().st_size > _BLOCKS_WORTH_RESUMING * rows.block_bytes
+    return Source(read, rows.batches, rows.place, layout.unnamed, rows.batches if large else None)
 
 
 def _head(path: Path) -> list[str]:
@@ -64,6 +85,28 @@ def _head(path: Path) -> list[str]:
     return head
 
 
+def _separator(head: list[str], reading: Reading) -> str:
+    found = find_separator(head)
+    # A model's only column may have spaces in its name and in its cells.
+    alone = reading.training and any(line.strip() in reading.options.types for line in head)
+    return "," if alone and found == " " else found
+
+
+def _has_row_names(records: list[Record], head: list[str], separator: str) -> bool:
+    """R's `write.table` starts each row with a name, and gives it no place in the header."""
+    header, *body = (record for record in records if any(record.cells))
+    if any(len(row.cells) != len(header.cells) + 1 for row in body):
+        return False
+    if not any(row.cells[-1].strip() for row in body):
+        return False
+    names = [row.cells[0] for row in body]
+    if all(head[each.line - 1].startswith('"') for each in (header, *body)):
+        return len(set(names)) == len(names)
+    # Between commas, the extra cell could as well come from a decimal comma.
+    counted = names == [str(number + 1) for number in range(len(names))]
+    return counted and len(names) > 1 and separator != ","
+
+
 @dataclass(frozen=True)
 class _Rows:
     path: Path
@@ -71,24 +114,33 @@ class _Rows:
     layout: Layout
     skipped: int
     regular: bool
+    keeps_gaps: bool
     reading: Reading
 
-    def batches(self) -> Iterator[Batch]:
-        done = 0
-        if self.regular:
-            try:
-                for batch in self._arrow_batches():
-                    yield batch
-                    done += batch.rows
+    @property
+    def block_bytes(self) -> int:
+        # Each batch costs a little for each column, so a wide file gets larger ones.
+        # Arrow reads some thirty blocks ahead, which sets the cap for a large file.
+        cap = 2**25 if self.path.stat().st_size < 2**27 else 2**23
+        return min(cap, max(2**21, len(self.layout.names) * 2**16))
+
+    def batches(
+        self, done: int = 0, decimals: Collection[str] = (), mark: str = "."
+    ) -> Iterator[Batch]:
+        """Each way of reading takes over at the batch that a quicker one refuses."""
+        for doubles in [decimals] * bool(decimals) + [()] * self.regular:
+            with suppress(pa.ArrowInvalid):
+                seen = 0
+                for batch in self._arrow_batches(doubles, mark):
+                    if (seen := seen + batch.rows) > done:
+                        yield batch
+                        done = seen
                 return
-            except pa.ArrowInvalid:
-                pass
         # Arrow cannot say on which line a row is ragged, nor forgive a trailing separator.
         check_quotes(lines(self.path), self.separator, self.skipped)
         rows = (record.cells for record in islice(self._data(), done, None))
         while block := list(islice(rows, max(500, _BATCH_CELLS // len(self.layout.names)))):
-            columns = (from_strings(cells) for cells in zip(*block, strict=True))
-            yield self._batch([with_text(c, None, np.diff(text_bytes(c)[0]) > 0) for c in columns])
+            yield self._batch([null_if_empty(from_strings(c)) for c in zip(*block, strict=True)])
 
     def place(self, row: int) -> str:
         record = next(islice(self._data(), row, None), None)
@@ -102,42 +154,50 @@ class _Rows:
             self.layout.names,
         )
 
-    def _arrow_batches(self) -> Iterator[Batch]:
-        keys = [str(position) for position in range(len(self.layout.names))]
+    def _arrow_batches(self, doubles: Collection[str], mark: str) -> Iterator[Batch]:
+        types = {
+            str(position): pa.float64() if name in doubles else pa.string()
+            for position, name in enumerate(self.layout.names)
+        }
         start = sum(len(line.encode()) for line in islice(lines(self.path), self.skipped))
-        # Each batch costs a little for each column, so a wide file gets larger ones.
-        # Arrow reads some thirty blocks ahead, which sets the cap for a large file.
-        size = self.path.stat().st_size
-        block = min(2**25 if size < 2**27 else 2**23, max(2**21, len(keys) * 2**16))
-        threads = size > block
+        block = self.block_bytes
         with pa.OSFile(str(self.path)) as file:
             bom = b"\xef\xbb\xbf"
             file.seek(start + len(bom) * (file.read(3) == bom))
             reader = arrow_csv.open_csv(
                 file,
-                arrow_csv.ReadOptions(column_names=keys, block_size=block, use_threads=threads),
-                arrow_csv.ParseOptions(delimiter=self.separator, newlines_in_values=True),
+                arrow_csv.ReadOptions(
+                    use_threads=file.size() > block, block_size=block, column_names=list(types)
+                ),
+                arrow_csv.ParseOptions(
+                    delimiter=self.separator,
+                    newlines_in_values=True,
+                    ignore_empty_lines=not self.keeps_gaps,
+                ),
                 arrow_csv.ConvertOptions(
-                    column_types=dict.fromkeys(keys, pa.string()),
-                    null_values=[""],
-                    strings_can_be_null=True,
-                    check_utf8=False,
+                    column_types=types, null_values=_MISSING, decimal_point=mark, check_utf8=False
                 ),
             )
             checked = False
             for batch in reader:
-                columns = batch.columns
-                unusual = list(filter(_beyond_plain_ascii, columns))
+                columns = [null_if_empty(c) if _is_text(c) else c for c in batch.columns]
+                unusual = [c for c in columns if _is_text(c) and _beyond_plain_ascii(c)]
                 for cells in unusual:
                     cells.validate(full=True)
                 # Stray quotes can join many rows into one of the right width.
                 if not checked and any(map(_has_newline, unusual)):
                     check_quotes(lines(self.path), self.separator, self.skipped)
                     checked = True
-                yield self._batch(_without_blank_rows(columns))
+                blank = _blank_rows(columns, self.keeps_gaps or len(columns) > 1 or bool(doubles))
+                if blank.any():
+                    if doubles or self.keeps_gaps:
+                        raise pa.ArrowInvalid("This may be a row of missing values.")
+                    columns = [cells.filter(from_numpy(~blank)) for cells in columns]
+                yield self._batch(columns)
 
     def _data(self) -> Iterator[Record]:
         width = len(self.layout.names)
+        last = self.skipped
         for record in read_records(lines(self.path), self.separator, self.skipped):
             cells = record.cells
             # In a file of one column, "" is a row with a missing value.
@@ -146,6 +206,9 @@ class _Rows:
             # Ctrl-Z ends a file written for DOS.
             if cells == ["\x1a"]:
                 continue
+            if self.keeps_gaps:
+                yield from (Record(line, line, [""]) for line in range(last + 1, record.line))
+                last = record.last_line
             if len(cells) != width:
                 if len(cells) < self.layout.required or any(map(str.strip, cells[width:])):
                     raise self._ragged(record)
@@ -168,6 +231,10 @@ class _Rows:
         )
 
 
+def _is_text(cells: pa.Array) -> bool:
+    return isinstance(cells, pa.StringArray)
+
+
 def _beyond_plain_ascii(cells: pa.Array) -> bool:
     """As signed bytes, both line ends and the parts of longer characters are below a space."""
     return bool(text_bytes(cells)[1].view(np.int8).min(initial=127) < ord(" "))
@@ -178,11 +245,11 @@ def _has_newline(cells: pa.Array) -> bool:
     return b"\n" in raw or b"\r" in raw
 
 
-def _without_blank_rows(columns: list[pa.Array]) -> list[pa.Array]:
+def _blank_rows(columns: list[pa.Array], nulls_count: bool) -> Flags:
     blank = np.ones(len(columns[0]), bool)
     for cells in columns:
-        blank &= to_flags(pc.utf8_is_space(cells)) | (len(columns) > 1) & to_flags(cells.is_null())
+        spaces = to_flags(pc.utf8_is_space(cells)) if _is_text(cells) else False
+        blank &= spaces | nulls_count & to_flags(cells.is_null())
         if not blank.any():
-            return columns
-    kept = from_numpy(~blank)
-    return [cells.filter(kept) for cells in columns]
+            break
+    return blank

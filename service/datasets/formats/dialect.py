@@ -65,6 +65,9 @@ def find_separator(head: list[str]) -> str:
     """The one that splits the most rows alike. `csv.Sniffer` is misled by titles."""
     lines = [line for line in head if line.strip() and not line.startswith("#")] or head
     text = "".join(lines)
+    # As R's `write.table` names its columns.
+    if re.match(r'"[^"\n]*"( "[^"\n]*")+ *[\r\n]', text):
+        return " "
     if len(lines) > 1 and not re.search("[\t;|,]", lines[0]) and not is_value(lines[0].strip()):
         one_column = all(re.fullmatch(r"-?\d+(,\d+)?\s*", line) for line in lines[1:])
         if one_column and "," in text:
@@ -73,9 +76,18 @@ def find_separator(head: list[str]) -> str:
     scores = {each: _score(lines, each, present) for each in present}
     if scores and max(scores.values()) > 0:
         return max(scores, key=scores.__getitem__)
-    cells = lines[-1].split() if lines else []
-    spaced = len(cells) > 1 and all(map(is_value, cells)) and not is_value(lines[-1].strip())
-    return " " if spaced else ","
+    return " " if lines and _is_spaced([line.strip() for line in lines]) else ","
+
+
+def _is_spaced(lines: list[str]) -> bool:
+    """Rows of numbers, or rows of one width with a number among their words."""
+    values = list(map(is_value, lines[-1].split()))
+    if len(values) < 2 or not any(values):
+        return False
+    alike = len({len(record.cells) for record in read_records(lines, " ")}) == 1
+    # A lone number or date may have spaces in it too.
+    whole = 2 * sum(map(is_value, lines)) >= len(lines)
+    return (alike and not is_value(lines[0])) or (all(values) and not whole)
 
 
 def _score(lines: list[str], separator: str, present: list[str]) -> float:

@@ -20,10 +20,12 @@ def open_grid(grid: Callable[[], Iterable[Sequence[Any]]], read: Read, reading: 
     layout = find_layout(head, reading)
     names, skipped = layout.names, layout.start + layout.header
     reading.check_names(names, f"row {layout.start + 1}")
+    # JSON has no blank rows by accident.
+    keeps_blanks = read.format == "json" or layout.keeps_gaps(head, reading)
 
     def numbered() -> Iterator[tuple[int, Sequence[Any]]]:
         for number, row in enumerate(islice(grid(), skipped, None), skipped + 1):
-            if not any(map(str.strip, map(as_text, row))):
+            if not (row and keeps_blanks) and not any(map(str.strip, map(as_text, row))):
                 continue
             if len(row) < len(names) or any(map(as_text, row[len(names) :])):
                 raise ProblemError(

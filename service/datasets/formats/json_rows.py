@@ -13,7 +13,14 @@ from schemas.errors import ProblemError
 from service.datasets.formats.decoding import lines
 from service.datasets.formats.grid import open_grid
 from service.datasets.formats.objects import batch_of_objects
-from service.datasets.formats.source import Batch, Reading, Source, no_rows, numbered_row
+from service.datasets.formats.source import (
+    Batch,
+    Reading,
+    Source,
+    filled_names,
+    no_rows,
+    numbered_row,
+)
 
 _BATCH_ROWS = 2**13
 # A document is parsed whole, and its values take about this many times its size.
@@ -82,9 +89,11 @@ def _table(document: Any, reading: Reading) -> list[Any]:
     if isinstance(document, list):
         return document
     if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
-        names, rows = [str(name) for name in document["columns"]], document["data"]
+        names = filled_names([str(name) for name in document["columns"]])[0]
+        rows = document["data"]
         if all(isinstance(row, list) and len(row) == len(names) for row in rows):
-            return [names, *rows]
+            reading.check_names(names, '"columns"')
+            return [dict(zip(names, row, strict=True)) for row in rows]
     values = list(document.values())
     tables = [v for v in values if isinstance(v, list) and v and isinstance(v[0], dict)]
     if len(tables) == 1:
@@ -92,7 +101,8 @@ def _table(document: Any, reading: Reading) -> list[Any]:
     if values and all(isinstance(value, dict) for value in values):
         # pandas writes {column: {index: value}}, or with orient="index" {index: {column: value}}.
         labels = list(dict.fromkeys(chain.from_iterable(values)))
-        if all(map(str.isdigit, document)) and not all(map(str.isdigit, labels)):
+        numbered = all(map(str.isdigit, document))
+        if not all(map(str.isdigit, labels)) and (numbered or all(map(_is_row, values))):
             return values
         reading.check_size(len(labels), len(values))
         values = [list(map(cells.get, labels)) for cells in values]
@@ -103,3 +113,8 @@ def _table(document: Any, reading: Reading) -> list[Any]:
             )
         return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
     return [document]
+
+
+def _is_row(cells: dict[str, Any]) -> bool:
+    """A column does not mix words with numbers."""
+    return len({isinstance(cell, str) for cell in cells.values() if cell is not None}) > 1

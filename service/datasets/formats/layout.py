@@ -31,6 +31,15 @@ class Layout:
     unnamed: frozenset[str]
     required: int
 
+    def keeps_gaps(self, grid: Sequence[Row], reading: Reading) -> bool:
+        """Whether a blank row above a filled one needs a prediction.
+
+        In a lone column a missing value leaves nothing else, unless the file is double-spaced.
+        """
+        between = grid[self.start + 1 :: 2]
+        spaced = len(between) > 2 and not any(map(any, between))
+        return reading.training is not None and len(self.names) == 1 and not spaced
+
 
 def is_value(cell: str) -> bool:
     return is_number(cell) or is_date(cell)
@@ -53,8 +62,6 @@ def find_layout(grid: Sequence[Row], reading: Reading) -> Layout:
     first, body = rows[start], rows[start + 1 :]
     if not header:
         return _headerless(positions[start], first, body, reading)
-    if _has_row_numbers(first, body):
-        first = ["", *first]
     names, unnamed = filled_names(first)
     return Layout(positions[start], True, names, unnamed, _used(first))
 
@@ -139,6 +146,9 @@ def _surely_names(row: Row, body: Sequence[Row]) -> bool:
 
 
 def _has_header(first: Row, body: Sequence[Row], reading: Reading) -> bool:
+    # pandas numbers the columns of a bare array, and leaves its index without a name.
+    if len(first) > 2 and list(first[:3]) == ["", "0", "1"] and _has_index(body):
+        return True
     if pairs := _over_values(first, body):
         values = [(cell, below) for cell, below in pairs if is_value(cell)]
         return 2 * len(values) <= len(pairs) or _are_headings(values)
@@ -157,6 +167,10 @@ def _has_header(first: Row, body: Sequence[Row], reading: Reading) -> bool:
     return 2 * sum(again) <= len(again)
 
 
+def _has_index(body: Sequence[Row]) -> bool:
+    return all(row[0] == str(number) for number, row in enumerate(body))
+
+
 def _are_headings(pairs: Sequence[tuple[str, list[str]]]) -> bool:
     """Whether numbers or dates name their columns: years, 0 1 2, wavelengths."""
     if all(is_date(cell) and not is_date(below[0]) for cell, below in pairs):
@@ -170,7 +184,11 @@ def _are_headings(pairs: Sequence[tuple[str, list[str]]]) -> bool:
     if whole and all(1900 <= number <= 2100 for number in numbers):
         return unlike or (len(numbers) >= 3 and steps in ({1}, {-1}))
     if whole and numbers[0] in (0, 1) and steps == {1}:
-        return unlike or len(numbers) >= 6
+        # pandas counts its columns from 0. So might a row of data, but then the next counts on.
+        runs_on = pairs[0][1][0] == str(len(numbers)) or all(
+            below[0] == str(int(cell) + 1) for cell, below in pairs
+        )
+        return unlike or len(numbers) >= (4 if numbers[0] == 0 and not runs_on else 6)
     return len(numbers) >= 5 and (min(steps) > 0 or max(steps) < 0) and unlike
 
 
@@ -187,18 +205,6 @@ def _stands_out(cell: str, below: Sequence[str]) -> bool:
     low, high = min(numbers), max(numbers)
     margin = 3 * (high - low)
     return not low - margin <= float(cell.replace(",", ".")) <= high + margin
-
-
-def _has_row_numbers(header: Row, body: Sequence[Row]) -> bool:
-    """R's `write.table` numbers the rows and gives that column no place in the header."""
-    return (
-        len(body) > 1
-        and all(
-            len(row) == len(header) + 1 and row[0] == str(number)
-            for number, row in enumerate(body, 1)
-        )
-        and any(row[-1] for row in body)
-    )
 
 
 def _headerless(start: int, first: Row, body: Sequence[Row], reading: Reading) -> Layout:

@@ -1,6 +1,6 @@
 """What every format gives: named cells, in batches of rows."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -77,12 +77,17 @@ class Batch:
 
 @dataclass(frozen=True)
 class Source:
-    """`batches` gives the same rows each time. `place` says where a row is, as in "line 7"."""
+    """`batches` gives the same rows each time. `place` says where a row is, as in "line 7".
+
+    `resume(rows, columns, mark)` gives the batches after those rows again, but sooner, by reading
+    these columns straight into doubles for as long as they hold nothing else.
+    """
 
     read: Read
     batches: Callable[[], Iterator[Batch]]
     place: Callable[[int], str]
     unnamed: frozenset[str] = frozenset()
+    resume: Callable[[int, Collection[str], str], Iterator[Batch]] | None = None
 
 
 def numbered_row(row: int) -> str:
