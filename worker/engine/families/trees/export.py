@@ -23,25 +23,33 @@ def tree_sums(graph: Graph, matrix: str, ensemble: Ensemble, targets: Ints) -> s
     ids = np.where(is_leaf, is_leaf.cumsum(dtype=np.int32) - 1, split_ids)
     splits = nodes.compress(is_split)
     first = np.repeat(roots, np.maximum(1, ensemble.sizes // 2))
-    left, right = splits["left"] + first, splits["right"] + first
+    # onnxruntime walks faster where no split sends NaN to its true side. So one that sends it
+    # left asks whether −x < −threshold, which NaN fails, and goes right if so.
+    mirrored, thresholds = splits["missing_left"], splits["number"]
+    true = np.where(mirrored, splits["right"], splits["left"]) + first
+    false = np.where(mirrored, splits["left"], splits["right"]) + first
+    thresholds = np.where(mirrored, np.nextafter(-thresholds, -np.inf), thresholds)
+    signed = 2 * splits["feature"].clip(min=0) + mirrored
+    is_used = np.bincount(signed) > 0
+    columns, negated = np.divmod(np.flatnonzero(is_used), 2)
+    picked = graph.op("Gather", matrix, graph.ints(columns), axis=1)
     lists = {
         "tree_roots": split_ids[roots],
-        "nodes_featureids": splits["feature"].clip(min=0),
-        "nodes_missing_value_tracks_true": splits["missing_left"],
-        "nodes_truenodeids": ids[left],
-        "nodes_trueleafs": is_leaf[left],
-        "nodes_falsenodeids": ids[right],
-        "nodes_falseleafs": is_leaf[right],
+        "nodes_featureids": (is_used.cumsum(dtype=np.int32) - 1)[signed],
+        "nodes_truenodeids": ids[true],
+        "nodes_trueleafs": is_leaf[true],
+        "nodes_falsenodeids": ids[false],
+        "nodes_falseleafs": is_leaf[false],
         "leaf_targetids": np.repeat(targets, (ensemble.sizes + 1) // 2),
     }
     return graph.op(
         "TreeEnsemble",
-        matrix,
+        graph.op("Mul", picked, graph.constant(1 - 2 * negated)),
         domain=ML,
         n_targets=int(targets.max()) + 1,
         aggregate_function=_SUM,
         nodes_modes=numpy_helper.from_array(np.full(len(splits), _AT_MOST, np.uint8)),
-        nodes_splits=numpy_helper.from_array(splits["number"]),
+        nodes_splits=numpy_helper.from_array(thresholds),
         leaf_weights=numpy_helper.from_array(nodes["number"][is_leaf]),
         encoded=b"".join(_ints_attribute(name, values) for name, values in lists.items()),
     )
