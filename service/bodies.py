@@ -1,10 +1,10 @@
 """Reading JSON from a request within the limits, and writing it to a response."""
 
+from codecs import BOM_UTF8
 from typing import Any
 
-import orjson
+import msgspec
 from fastapi import Request, Response
-from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
 from schemas.errors import ProblemError
@@ -12,9 +12,6 @@ from schemas.limits import Limits
 
 JSON = "application/json"
 MULTIPART = "multipart/form-data"
-
-# Below this a thread costs more than the parse that it would keep off the event loop.
-SMALL_BODY_BYTES = 64 * 1024
 
 _AS_SQUARE = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
@@ -45,25 +42,17 @@ async def read_body(request: Request, limits: Limits) -> bytes:
     return b"".join(chunks)
 
 
-async def read_json(request: Request, limits: Limits) -> Any:
-    raw = await read_body(request, limits)
-    if len(raw) < SMALL_BODY_BYTES:
-        return parse_json(raw, limits)
-    return await run_in_threadpool(parse_json, raw, limits)
-
-
 def parse_json(raw: bytes, limits: Limits, what: str = "The body") -> Any:
     """Strict JSON: no NaN, no Infinity, no number beyond a double, and only whole UTF-8."""
     _check_size(len(raw), limits, what)
     if _nests_deeper(raw, limits.max_json_depth):
         raise limits.refusal("max_json_depth", f"{what} is nested too deeply", "Flatten it")
     try:
-        return orjson.loads(raw)
-    except orjson.JSONDecodeError as error:
+        return msgspec.json.decode(raw.removeprefix(BOM_UTF8))
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise ProblemError(
             "malformed_json",
-            f"{what} is not valid JSON: {error.msg} at line {error.lineno}, column {error.colno}. "
-            "Send UTF-8 JSON, with null in place of NaN or Infinity.",
+            f"{what} cannot be read. {error}. Send UTF-8 JSON, with null for NaN or Infinity.",
             status=400,
         ) from None
 
@@ -85,11 +74,9 @@ def _nests_deeper(raw: bytes, depth: int) -> bool:
     return b"[]" in brackets
 
 
-def json_response(content: Any, status: int = 200, media: str = JSON) -> Response:
-    """A model, or plain values and NumPy arrays, written without being validated again."""
-    if isinstance(content, BaseModel):
-        return Response(content.model_dump_json(), status, media_type=media)
-    return Response(orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY), status, None, media)
+def json_response(content: BaseModel, status: int = 200, media: str = JSON) -> Response:
+    """Written without being validated again."""
+    return Response(content.model_dump_json(), status, media_type=media)
 
 
 def request_body(

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
+from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from schemas.errors import Fault, ProblemError
@@ -27,10 +28,10 @@ def listed(names: Collection[str], most: int = 10) -> str:
     return ", ".join(map(quoted, islice(names, most))) + more
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
+def suggestion(name: str, known: Iterable[str], likeness: float = 0.6) -> str:
     """A sentence, with its leading space, that names the nearest of `known` if any is near."""
     folded = {each.casefold(): each for each in known}
-    nearest = get_close_matches(name[:LONGEST_QUOTE].casefold(), folded, n=1)
+    nearest = get_close_matches(name[:LONGEST_QUOTE].casefold(), folded, 1, likeness)
     return f" Did you mean {quoted(folded[nearest[0]])}?" if nearest else ""
 
 
@@ -73,15 +74,19 @@ def _path(complaint: ErrorDetails, value: Any) -> Path:
 
 
 def _detail(complaint: ErrorDetails, model: type[BaseModel]) -> str:
-    context, given = complaint.get("ctx", {}), complaint["input"]
+    context, given, location = complaint.get("ctx", {}), complaint["input"], complaint["loc"]
     match complaint["type"]:
         case "missing" | "union_tag_not_found":
             return "This key is required."
         case "extra_forbidden":
-            key = str(complaint["loc"][-1])
-            known = list(_keys(_model_at(model, complaint["loc"][:-1])))
-            hint = suggestion(key, known) or f" The keys here are {', '.join(known)}."
-            return f"{quoted(key)} is not a known key.{hint}"
+            return _unknown_key(str(location[-1]), _model_at(model, location[:-1]))
+        case "too_short":
+            return "This list may not be empty."
+        case "int_type" | "float_type" | "bool_type" if isinstance(given, list):
+            return "Input should be one value. Only a top-level candidate's parameters take lists."
+        case "less_than" | "less_than_equal":
+            # Most often a count or a percentage was sent for a share.
+            return f"{complaint['msg']}. {_meaning(model, location)}".strip()
         case "union_tag_invalid":
             return _choice(context["tag"], f"one of {context['expected_tags']}")
         case "literal_error":
@@ -91,13 +96,30 @@ def _detail(complaint: ErrorDetails, model: type[BaseModel]) -> str:
     return f"{complaint['msg'].removeprefix('Value error, ').rstrip('.')}."
 
 
+def _unknown_key(key: str, model: type[BaseModel]) -> str:
+    keys = _keys(model)
+    homes = (
+        f" It belongs inside `{name}`."
+        for name, field in keys.items()
+        if any(key in _keys(inner) for inner in _models_in(field.annotation))
+    )
+    hint = next(homes, "") or suggestion(key, keys, likeness=0.7)
+    return f"{quoted(key)} is not a known key.{hint or f' The keys here are {listed(keys, 20)}.'}"
+
+
+def _meaning(model: type[BaseModel], location: Path) -> str:
+    """The description of the innermost key at this location."""
+    fields = (_keys(_model_at(model, location[:at])).get(str(s)) for at, s in enumerate(location))
+    return [field.description or "" for field in fields if field][-1]
+
+
 def _choice(given: str, expected: str) -> str:
     choices = expected.split("'")[1::2]
     return f"Input should be {expected}.{suggestion(given, choices)}"
 
 
-def _keys(model: type[BaseModel]) -> dict[str, Any]:
-    return {field.alias or name: field.annotation for name, field in model.model_fields.items()}
+def _keys(model: type[BaseModel]) -> dict[str, FieldInfo]:
+    return {field.alias or name: field for name, field in model.model_fields.items()}
 
 
 def _model_at(model: type[BaseModel], location: Path) -> type[BaseModel]:
@@ -107,12 +129,12 @@ def _model_at(model: type[BaseModel], location: Path) -> type[BaseModel]:
         if len(models) > 1:
             models = [each for each in models if _is_tagged(each, step)] or models
         elif step in _keys(models[0]):
-            models = list(_models_in(_keys(models[0])[str(step)])) or models
+            models = list(_models_in(_keys(models[0])[str(step)].annotation)) or models
     return models[0]
 
 
 def _is_tagged(model: type[BaseModel], tag: str | int) -> bool:
-    return any(get_args(annotation) == (tag,) for annotation in _keys(model).values())
+    return any(get_args(field.annotation) == (tag,) for field in _keys(model).values())
 
 
 def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:

@@ -1,6 +1,6 @@
 """A finished job's downloads: stored files as they are, and the others rendered on request."""
 
-import orjson
+import msgspec
 from fastapi import Response
 from fastapi.responses import StreamingResponse
 
@@ -28,9 +28,10 @@ def download(store: Store, owner: str, job_id: str, name: str, candidate: str | 
     media, headers = MEDIA_TYPES[name], _headers(name)
     if candidate not in (None, job.result.selected.id):
         _check_has_transforms(job.result, name, str(candidate))
-        stored = orjson.loads(store.jobs.file(job_id, CANDIDATE_TRANSFORMS_FILE, owner=owner))
+        raw = store.jobs.file(job_id, CANDIDATE_TRANSFORMS_FILE, owner=owner)
+        stored = msgspec.json.decode(raw)
         transforms = stored["distinct"][stored["positions"][candidate]]
-        return Response(orjson.dumps(transforms), 200, headers, media)
+        return Response(msgspec.json.encode(transforms), 200, headers, media)
     if name in RENDERED:
         return StreamingResponse(render_artifact(store, job, owner, name), 200, headers, media)
     return Response(store.jobs.file(job_id, name, owner=owner), 200, headers, media)

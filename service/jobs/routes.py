@@ -12,7 +12,7 @@ from service.jobs import documents
 from service.jobs.artifacts import download
 from service.jobs.headers import IdempotencyKey, Wait, accepted_response, job_response
 from service.jobs.service import Submitter, after_waiting
-from service.paging import Cursor, PageSize
+from service.paging import BLANK_IS_NONE, PAGE_SIZE, Cursor, PageSize
 from service.problems import problems
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
@@ -42,8 +42,8 @@ async def submit_job(
 def list_jobs(
     caller: Caller,
     store: StoreDep,
-    state: JobState | None = None,
-    limit: PageSize = 50,
+    state: Annotated[JobState | None, BLANK_IS_NONE] = None,
+    limit: PageSize = PAGE_SIZE,
     cursor: Cursor = None,
 ) -> Response:
     """Your jobs, newest first, without their candidates."""

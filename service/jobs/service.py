@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import orjson
+import msgspec
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 
@@ -63,7 +63,7 @@ class Submitter:
     def _accept(self, sent: Any, read_file: Callable[[], Prepared] | None) -> Job:
         """The cheap checks come first, and nothing is stored until all have passed."""
         rows = sent.pop("data", None) if isinstance(sent, dict) else None
-        canonical = orjson.dumps(sent, option=orjson.OPT_SORT_KEYS).decode()
+        canonical = msgspec.json.encode(sent, order="sorted").decode()
         if len(canonical) > self.settings.max_spec_bytes:
             fact = f"The spec, `data` aside, has {len(canonical):,} bytes"
             raise self.settings.refusal("max_spec_bytes", fact, "Shorten its lists", status=413)

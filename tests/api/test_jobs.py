@@ -26,7 +26,7 @@ def newest_dataset(client):
     [
         {"json": line_job(data=ROWS)},
         {"files": FILE, "data": {"spec": SPEC}},
-        {"files": {"spec": ("spec.json", SPEC), **FILE}},
+        {"files": {"spec": ("spec.json", SPEC.encode("utf-8-sig")), **FILE}},
         {
             "files": {"file": ("t.txt", TABLE.replace(b",", b";").replace(b".", b","))},
             "data": {"spec": SPEC, "separator": ";", "decimal": ","},
@@ -69,6 +69,14 @@ def test_pages_list_jobs_newest_first_without_candidates(client, dataset):
     second = client.get("/v1/jobs", params={"limit": 1, "cursor": first["next_cursor"]}).json()
     assert [each["id"] for each in first["items"] + second["items"]] == made[::-1]
     assert first["items"][0]["result"]["candidates"] == []
+
+
+def test_a_blank_query_parameter_counts_as_left_out(client, job):
+    for path in ("/v1/jobs", "/v1/datasets"):
+        blank, plain = client.get(f"{path}?state=&limit=&cursor="), client.get(path)
+        assert [each["id"] for each in blank.json()["items"]] == [
+            each["id"] for each in plain.json()["items"]
+        ]
 
 
 def test_requests_that_race_under_one_key_make_one_job_and_one_dataset(client, dataset):

@@ -84,6 +84,7 @@ def test_a_few_small_whole_numbers_need_a_task_unless_they_never_repeat():
 TOWN = column("town", "category", counts=evenly("north", "south"))
 WORDS = column("y", "category", counts=evenly("low", "high"))
 PARTS = {"method": "column", "column": "part"}
+CURVES = LINE | {"degree": [2, 3]}
 BLEND = {"family": "blend", "members": [LINE, LINE | {"features": ["x", "tonw"]}]}
 
 
@@ -198,7 +199,13 @@ def test_a_refusal_points_at_the_key_and_names_the_cause(extra, spec, code, poin
     ("spec", "pointer", "words"),
     [
         ({"metrc": "mae"}, "/metrc", "Did you mean 'metric'?"),
-        ({"a/b~": 1}, "/a~1b~0", "The keys here are dataset, target,"),
+        ({"a/b~": 1}, "/a~1b~0", "The keys here are 'dataset', 'target',"),
+        ({"seed": 3}, "/seed", "It belongs inside `split`."),
+        ({"degree": 3}, "/degree", "It belongs inside `candidates`."),
+        ({"split": {"train": 0.6}}, "/split/train", "The keys here are 'method',"),
+        ({"split": {"test": 20}}, "/split/test", "less than 0.5. A share of all rows."),
+        ({"features": []}, "/features", "may not be empty"),
+        ({"candidates": [BLEND | {"members": [CURVES]}]}, "/candidates/0/members/0/degree", "one"),
         ({"split": {"fold": 5}}, "/split/fold", "Did you mean 'folds'?"),
         ({"split": {"method": "groups"}}, "/split/method", "Did you mean 'group'?"),
         ({"split": 3}, "/split", "an object"),
@@ -295,6 +302,10 @@ def test_an_identifier_is_a_feature_when_it_is_listed_or_alone():
 
 def test_exclude_also_applies_to_listed_features():
     assert plan(MIXED, features=["x", "day"], exclude=["x"]).spec.features == ["day"]
+
+
+def test_exclude_may_repeat_a_column_and_name_the_target():
+    assert plan(table(TOWN), exclude=["town", "y", "town"]).spec.features == ["x"]
 
 
 def test_the_time_column_is_a_feature_only_when_it_is_listed():

@@ -50,13 +50,14 @@ def _check_cv_rows_choose(spec: Spec, count: int) -> None:
     choice = f"among {count:,} candidates"
     if count == 1:
         choice = "a blend's weights" if family == "blend" else "among the candidates of `auto`"
-    raise ProblemError(
-        "no_cv_rows",
-        f"With `cv: 0` only the test rows are left to choose {choice}, and a model chosen on the "
-        "test rows gets a test error that is too low. Give one candidate, or set `split.cv` or "
-        "`split.folds`.",
-        pointer="/split/cv",
-    )
+    fact = f"no rows are left to choose {choice}"
+    if spec.split.test:
+        fact = (
+            f"only the test rows are left to choose {choice}, and a model chosen on the test rows "
+            "gets a test error that is too low"
+        )
+    detail = f"With `cv: 0` {fact}. Give one plain candidate, or set `split.cv` or `split.folds`."
+    raise ProblemError("no_cv_rows", detail, pointer="/split/cv")
 
 
 def _check_size(candidate: Requested, shape: Shape, limits: Limits, pointer: str) -> None:

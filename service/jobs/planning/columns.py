@@ -27,7 +27,8 @@ def varies(column: Column) -> bool:
 
 def resolve_features(spec: Spec, columns: Columns) -> tuple[list[str], list[Finding]]:
     """The job's features, and a finding for each column that was left out unasked."""
-    _check_names(spec.exclude, spec, columns, "/exclude")
+    for index, name in enumerate(spec.exclude):
+        column_named(name, columns, f"/exclude/{index}")
     excluded = set(spec.exclude)
     taken = {spec.target, spec.split.column, *excluded}
     offered = [column for column in columns.values() if column.name not in taken]
@@ -72,27 +73,19 @@ def _lists(value: list[Any] | None, pointer: str) -> Iterator[tuple[str, list[An
         yield pointer, value
 
 
-def _check_names(names: Sequence[str], spec: Spec, columns: Columns, pointer: str) -> None:
-    seen = set()
+def _check_features(names: Sequence[str], spec: Spec, columns: Columns, pointer: str) -> None:
+    unusable = {spec.target: "is the target"}
+    # Time carries a trend and cycles. A group or a part has no value that later rows share.
+    if spec.split.column and spec.split.method != "time":
+        unusable[spec.split.column] = (
+            "divides the rows, so the cv and test rows hold values of it that no training row has"
+        )
     for index, name in enumerate(names):
         column_named(name, columns, f"{pointer}/{index}")
-        if name == spec.target or name in seen:
-            fact = "is listed twice" if name in seen else "is the target"
-            detail = f"{quoted(name)} {fact}. Take it out of this list."
+        if name in unusable:
+            detail = f"{quoted(name)} {unusable[name]}. Take it out of this list."
             raise ProblemError("invalid_features", detail, pointer=f"{pointer}/{index}")
-        seen.add(name)
-
-
-def _check_features(names: Sequence[str], spec: Spec, columns: Columns, pointer: str) -> None:
-    _check_names(names, spec, columns, pointer)
-    # Time carries a trend and cycles. A group or a part has no value that later rows share.
-    if spec.split.method != "time" and (name := spec.split.column) and name in names:
-        raise ProblemError(
-            "invalid_features",
-            f"{quoted(name)} divides the rows, so the cv and test rows hold values of it that no "
-            "training row has. Take it out of this list.",
-            pointer=f"{pointer}/{names.index(name)}",
-        )
+        unusable[name] = "is listed twice"
 
 
 def _check_some_vary(
