@@ -123,10 +123,11 @@ def learning_curve(summary: Summary) -> Chart | None:
     more = 4 * summary.result.rows.train
     reference, goal = diagnosis.reference_error, summary.spec.goal_error
     others = [error for error in (estimate, reference, goal) if error is not None]
+    fitted = "A leading member of the blend" if summary.members else "The selected model"
     chart = Chart(
         "learning",
         "Learning curve",
-        "The selected model, fitted on more and more rows.",
+        f"{fitted}, fitted on more and more rows.",
         axes.logarithmic("training rows", rows[0], rows[-1] if estimate is None else more),
         error_axis(summary, cv, [*train, *others]),
     )

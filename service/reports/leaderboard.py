@@ -7,7 +7,7 @@ import numpy as np
 from service.reports.axes import Axis
 from service.reports.error_plots import error_axis, error_bar, scored
 from service.reports.summary import Place, Summary
-from service.reports.wording import figure, parameters, sentence_case
+from service.reports.wording import description, figure, sentence_case
 
 FIRST = 10
 _MOST = 500
@@ -62,7 +62,7 @@ def _line(place: Place, span: Span | None) -> Line:
         rank=str(place.rank or ""),
         id=candidate.id,
         family=sentence_case(candidate.spec.family),
-        parameters=parameters(candidate.spec),
+        parameters=description(candidate),
         train_error=figure(candidate.train_error),
         cv_error=figure(candidate.cv_error),
         spread=f"± {figure(candidate.cv_standard_error)}" if candidate.cv_standard_error else "",

@@ -1,6 +1,7 @@
 """`report.html`: one page with no scripts and nothing to fetch."""
 
 import json
+import re
 from functools import cache, partial
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
@@ -10,6 +11,9 @@ from service.reports import error_plots, leaderboard, prediction_plots, wording
 from service.reports.fit_plot import fit_plot
 from service.reports.sources import Sources
 from service.reports.summary import Summary
+
+# A key of the spec, as messages quote it.
+_KEY = re.compile(r"`([a-z][a-z_.: ]*)`")
 
 
 @cache
@@ -24,8 +28,12 @@ def template() -> Template:
     # Compiled now rather than in the middle of the first page.
     for name in ("chart.html", "report.css"):
         environment.get_template(name)
-    as_json = partial(json.dumps, indent=2, ensure_ascii=False)
-    return environment.get_template("report.html", globals={"words": wording, "as_json": as_json})
+    functions = {
+        "words": wording,
+        "as_json": partial(json.dumps, indent=2, ensure_ascii=False),
+        "around_keys": _KEY.split,
+    }
+    return environment.get_template("report.html", globals=functions)
 
 
 def render_page(job: Job, sources: Sources) -> str:

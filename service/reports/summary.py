@@ -4,18 +4,19 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
+from typing import Any
 
 from schemas.candidates import BaseCandidate, Blend
-from schemas.diagnosis import Action
+from schemas.diagnosis import Action, Advice
 from schemas.jobs import Job
 from schemas.results import Candidate, Finding, Result, Selected
 from schemas.spec import Spec
-from service.reports.wording import METRICS, counted
+from service.reports.wording import ACTIONS, METRICS, REPAIRS, counted, listing, parameters
 
 MOST_DRAWN_FEATURES = 2
 
 # These put the test error itself in doubt, so they are shown wherever it is.
-_CAUTIONS = ("target_leak", "test_reused")
+_CAUTIONS = ("target_leak", "time_ordered", "test_reused")
 _STATE_ORDER = ("fitted", "failed", "skipped", "pending")
 _ADVICE_ORDER = ("try", "unknown", "skip")
 
@@ -34,6 +35,14 @@ class Place:
         if self.selected or self.tied:
             return "selected" if self.selected else "tied"
         return "" if self.rank else self.candidate.state
+
+
+@dataclass(frozen=True)
+class Step:
+    advice: Advice
+    title: str
+    evidence: str
+    spec: dict[str, Any] | None
 
 
 @dataclass(frozen=True)
@@ -95,6 +104,13 @@ class Summary:
         return sorted((pair for pair in pairs if pair[0] > 0), key=lambda pair: -pair[0])
 
     @property
+    def winner(self) -> str:
+        """What to say of it after its family."""
+        if self.members:
+            return f"a weighted mean of {counted(len(self.members), 'model')}"
+        return parameters(self.selected.spec)
+
+    @property
     def features(self) -> list[str]:
         """The columns that the winner was given."""
         spec = self.selected.spec
@@ -116,19 +132,37 @@ class Summary:
 
     @property
     def other_findings(self) -> list[Finding]:
-        return [each for each in self.result.findings if each.code not in _CAUTIONS]
+        """One of each kind, which names the columns of the others."""
+        kinds: dict[str, list[Finding]] = {}
+        for each in self.result.findings:
+            if each.code not in _CAUTIONS:
+                kinds.setdefault(each.code, []).append(each)
+        return [_merged(*alike) for alike in kinds.values()]
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        """Repairs to the job, then the six actions, with those to try first."""
+        actions = self.result.diagnosis.actions if self.result.diagnosis else []
+        repairs = [each for each in self.cautions if each.code in REPAIRS and each.spec]
+        return [Step("try", *REPAIRS[each.code], each.spec) for each in repairs] + [
+            Step(each.advice, ACTIONS[each.action], each.evidence, each.spec)
+            for each in sorted(actions, key=_promise)
+        ]
 
     @property
-    def actions(self) -> list[Action]:
-        """What to try first: a spec that is ready to submit, and the lowest error expected."""
+    def next_step(self) -> Step | None:
+        return next((each for each in self.steps if each.advice == "try"), None)
 
-        def order(each: Action) -> tuple[int, bool, float]:
-            if each.advice != "try":
-                return _ADVICE_ORDER.index(each.advice), False, 0.0
-            return 0, each.spec is None, inf if each.expected_error is None else each.expected_error
 
-        return sorted(self.result.diagnosis.actions, key=order) if self.result.diagnosis else []
+def _merged(first: Finding, *others: Finding) -> Finding:
+    if not (names := [repr(name) for each in others for name in each.columns]):
+        return first
+    message = f"{first.message} The same goes for {listing(names, 10)}."
+    return first.model_copy(update={"message": message})
 
-    @property
-    def next_step(self) -> Action | None:
-        return next((each for each in self.actions if each.advice == "try"), None)
+
+def _promise(action: Action) -> tuple[int, bool, float]:
+    """Lowest for a `try` with a spec that is ready to submit, and the lowest error expected."""
+    if action.advice != "try":
+        return _ADVICE_ORDER.index(action.advice), False, 0.0
+    return 0, action.spec is None, inf if action.expected_error is None else action.expected_error

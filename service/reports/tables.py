@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from schemas.jobs import Job
 from service.predictions.csv_writer import Cells, write_csv
 from service.reports.summary import Summary
-from service.reports.wording import parameters
+from service.reports.wording import description
 
 _BATCH_ROWS = 2**17
 _FIGURES = ("train_error", "cv_error", "cv_standard_error", "parameters", "seconds")
@@ -30,7 +30,7 @@ def leaderboard_csv(job: Job) -> Iterator[bytes]:
         "rank": np.array([place.rank for place in places], float),
         "id": [each.id for each in candidates],
         "family": [each.spec.family for each in candidates],
-        "description": [parameters(each.spec) for each in candidates],
+        "description": [description(each) for each in candidates],
         "state": [each.state for each in candidates],
         "selected": np.array([place.selected for place in places]),
         "tied": np.array([place.tied for place in places]),

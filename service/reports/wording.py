@@ -1,11 +1,11 @@
 """The words and numbers that the report and the command line have in common."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 
 from schemas.candidates import BaseCandidate, Blend
 from schemas.diagnosis import ActionName, Verdict
-from schemas.results import RegressionFigures, Selected
+from schemas.results import Candidate, RegressionFigures, Selected
 from schemas.spec import MetricName
 
 METRICS: dict[MetricName, str] = {
@@ -33,6 +33,17 @@ ACTIONS: dict[ActionName, str] = {
     "polynomial_features": "Add polynomial features",
     "decrease_lambda": "Decrease lambda",
     "increase_lambda": "Increase lambda",
+}
+# The findings whose spec comes before any of those steps, with what to call it and why.
+REPAIRS = {
+    "target_leak": (
+        "Leave out the suspected leak",
+        "Unless it is known at the time of prediction, the verdict and the other steps are void.",
+    ),
+    "time_ordered": (
+        "Split by time",
+        "If the model is to predict later rows, only that split gives an honest error.",
+    ),
 }
 NOTHING_TO_TRY = "None of the six usual steps was shown to help."
 
@@ -69,11 +80,25 @@ def sentence_case(code: str) -> str:
     return words[:1].upper() + words[1:]
 
 
+def percentage(share: float) -> str:
+    return f"{share:.0%}" if share > 0.005 else "<1%"
+
+
+def description(candidate: Candidate) -> str:
+    """Its parameters, or for a fitted blend each family's share of the weight."""
+    if not isinstance(candidate.spec, Blend) or not candidate.weights:
+        return parameters(candidate.spec)
+    shares: dict[str, float] = defaultdict(float)
+    for member, weight in zip(candidate.spec.members, candidate.weights, strict=True):
+        shares[member.family] += weight
+    heaviest = sorted(shares.items(), key=lambda pair: -pair[1])
+    return " + ".join(f"{percentage(share)} {family}" for family, share in heaviest if share)
+
+
 def parameters(spec: BaseCandidate, without: str = "") -> str:
     """What tells a candidate from others of its family, such as `degree 2, lambda 0.1`."""
     if isinstance(spec, Blend):
-        families = Counter(member.family for member in spec.members)
-        return "from " + " + ".join(f"{count} {family}" for family, count in families.items())
+        return counted(len(spec.members), "member")
     fields, always = type(spec).model_fields, _ALWAYS_NAMED.get(spec.family, ())
     named = [
         _parameter(name.replace("_", " ").strip(), value)

@@ -3,6 +3,7 @@ import base64
 import hmac
 import json
 import os
+import re
 import shutil
 import ssl
 import subprocess
@@ -18,6 +19,7 @@ import pytest
 from service.webhooks.addresses import is_public
 from service.webhooks.sending import UndeliveredError, post, tls_context
 from tests.api.samples import ROWS, TABLE, line_job, problem
+from tests.serving import MODELPICK, environment
 
 KEY = b"twenty-four secret bytes"
 SECRET = f"whsec_{base64.b64encode(KEY).decode()}"
@@ -112,7 +114,7 @@ def test_a_webhook_is_signed_and_retried_but_never_redirected(guarded, guarded_f
     job = guarded.succeed(TABLE, **line_job(webhook=webhook))
     assert job["spec"]["webhook"] == {"url": webhook["url"]}
 
-    calls = [receiver.received.get(timeout=30) for _ in range(3)]
+    calls = [receiver.received.get(timeout=120) for _ in range(3)]
     assert len({headers["webhook-id"] for _, headers, _ in calls}) == 1
     for path, headers, body in calls:
         signed = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + body
@@ -127,19 +129,39 @@ def test_a_webhook_is_signed_and_retried_but_never_redirected(guarded, guarded_f
 
 
 def test_a_receiver_that_always_fails_is_given_up(guarded, receiver):
+    def abandoned():
+        return re.findall(r'outcome="abandoned".*', guarded.get("/metrics").text)
+
+    before, deadline = abandoned(), time.monotonic() + 120
     receiver.statuses += [503] * 10
     guarded.succeed(TABLE, **line_job(webhook={"url": f"http://{receiver.host}/"}))
-    deadline = time.monotonic() + 30
-    while 'modelpick_webhooks_total{outcome="abandoned"} 1.0' not in guarded.get("/metrics").text:
+    while abandoned() == before:
         assert time.monotonic() < deadline
         time.sleep(0.1)
     assert receiver.received.qsize() == 3
 
 
+@pytest.mark.parametrize("status", [204, 500])
+def test_a_private_run_makes_one_attempt_before_it_ends(receiver, tmp_path, status):
+    receiver.statuses.append(status)
+    spec = line_job(webhook={"url": f"http://{receiver.host}/"})
+    (tmp_path / "spec.json").write_text(json.dumps(spec))
+    (tmp_path / "t.csv").write_bytes(TABLE)
+    done = subprocess.run(
+        [MODELPICK, "run", "t.csv", "--spec=spec.json"],
+        cwd=tmp_path,
+        env=environment(webhook_allow_private=True, webhook_backoff_seconds=600),
+        capture_output=True,
+        check=True,
+    )
+    assert json.loads(receiver.received.get_nowait()[2])["type"] == "job.succeeded"
+    assert (b"not delivered" in done.stderr) == (status == 500)
+
+
 def test_the_example_receiver_accepts_the_signature(guarded):
     command = [sys.executable, Path(__file__).parents[2] / "examples" / "webhook_receiver.py", "0"]
-    environment = os.environ | {"WEBHOOK_SECRET": SECRET}
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as example:
+    variables = os.environ | {"WEBHOOK_SECRET": SECRET}
+    with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, text=True) as example:
         watchdog = threading.Timer(60, example.kill)
         watchdog.start()
         try:

@@ -29,6 +29,11 @@ def numbers(text):
     return [float(each.replace(",", "")) for each in re.findall(r"\d[\d,]*\.?\d*", text)]
 
 
+def prose(message):
+    """As the page shows it, where a quoted key is set as code."""
+    return message.replace("`", "")
+
+
 def figures(page):
     return page.locator("figure").evaluate_all("all => all.map(each => each.id)")
 
@@ -67,8 +72,8 @@ def test_the_page_gives_the_result_then_the_advice_findings_leaderboard_and_plot
     assert shown == pytest.approx([selected["test_error"], 95, *selected["test_interval"]], 1e-3)
     advice = page.inner_text("#diagnosis")
     assert diagnosis["summary"] in advice
-    assert all(action["evidence"] in advice for action in diagnosis["actions"])
-    assert all(each["message"] in page.inner_text("main") for each in result["findings"])
+    assert all(prose(action["evidence"]) in advice for action in diagnosis["actions"])
+    assert all(prose(each["message"]) in page.inner_text("main") for each in result["findings"])
 
     ranked = sorted(result["candidates"], key=lambda each: each["cv_error"])
     ids = [each for each in page.locator(".board .id").all_text_contents() if each]
@@ -128,7 +133,7 @@ def test_a_leak_and_a_reused_test_set_stand_beside_the_test_error(client, report
     table = parabola(4).assign(copy=lambda table: 2 * table["y"] + 1)
     client.succeed(table, target="y", candidates=LINE, exclude=["copy"], diagnose=False)
     job = client.succeed(table, target="y", candidates=LINE, diagnose=False)
-    messages = {each["code"]: each["message"] for each in job["result"]["findings"]}
+    messages = {each["code"]: prose(each["message"]) for each in job["result"]["findings"]}
     beside = report(job).inner_text("#result")
     assert messages["target_leak"] in beside
     assert messages["test_reused"] in beside
@@ -196,8 +201,9 @@ def test_a_blend_shows_its_weights_and_a_failed_candidate_its_reason(client, rep
     candidates = [{"family": "blend", "members": members}, diverging]
     job = client.succeed(table, target="y", candidates=candidates, diagnose=False)
     page, result = report(job), job["result"]
-    assert f"{result['selected']['weights'][0]:.0%} polynomial" in page.inner_text("#winner")
-    assert result["candidates"][1]["reason"] in page.inner_text("#leaderboard")
+    share = f"{result['selected']['weights'][0]:.0%} polynomial"
+    assert share in page.text_content("#winner") and share in page.inner_text(".chosen")
+    assert prose(result["candidates"][1]["reason"]) in page.inner_text("#leaderboard")
     assert "2024-03" in page.locator("#fit text").all_text_contents()
 
 

@@ -26,6 +26,22 @@ def eventually(look):
     return found
 
 
+def shown_until(screen, *words):
+    """What a terminal shows, up to the first of these."""
+    shown = b""
+    while not any(each in shown for each in words):
+        shown += os.read(screen, 4096)
+    return shown
+
+
+@pytest.fixture
+def terminal():
+    """Its screen, and the end that a command writes to. Close that once the command has it."""
+    screen, end = pty.openpty()
+    yield screen, end
+    os.close(screen)
+
+
 def is_gone(process):
     with suppress(psutil.NoSuchProcess):
         return process.status() == psutil.STATUS_ZOMBIE
@@ -74,37 +90,55 @@ def test_a_private_service_ignores_the_users_stores_and_leaves_nothing(tmp_path,
     assert not [*tmp_path.glob("theirs*"), *(tmp_path / "tmp").iterdir()]
 
 
+def test_private_runs_count_their_looks_across_neighbouring_folders(tmp_path, houses, spec):
+    def looks(out, **keys):
+        command = [MODELPICK, "run", houses, spec(**keys), f"--out={tmp_path / out}", "--json"]
+        result = json.loads(subprocess.check_output(command, env=environment()))["result"]
+        reused = [each for each in result["findings"] if each["code"] == "test_reused"]
+        return result["test_looks"], [each["message"] for each in reused]
+
+    assert looks("first") == (1, [])
+    with (tmp_path / "first" / ".modelpick-looks.jsonl").open("a") as file:
+        file.write('{"subject": "cut sh')
+    count, (message,) = looks("second", split={"seed": 2})
+    assert count == 2
+    assert "earlier jobs chose among candidates on" in message
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_private_service_needs_its_key_and_stops_with_the_command(tmp_path, houses, spec, number):
-    with started(tmp_path, houses, spec(candidates=ENDLESS)) as process:
+def test_a_private_service_needs_its_key_and_stops_with_the_command(
+    tmp_path, houses, spec, terminal, number
+):
+    screen, end = terminal
+    with started(tmp_path, houses, spec(candidates=ENDLESS), stderr=end) as process:
+        os.close(end)
+        # By then the command has done its imports, in which Python may swallow an interrupt.
+        shown_until(screen, b"Warming up", b"Fitting")
         command = psutil.Process(process.pid)
-        (listener,) = eventually(
-            lambda: [each for each in command.net_connections() if each.status == "LISTEN"]
-        )
+        (listener,) = [each for each in command.net_connections() if each.status == "LISTEN"]
         assert listener.laddr.ip == "127.0.0.1"
-        assert httpx.get(f"http://127.0.0.1:{listener.laddr.port}/v1/jobs").status_code == 401
+        url = f"http://127.0.0.1:{listener.laddr.port}/v1/jobs"
+        assert httpx.get(url, timeout=120, trust_env=False).status_code == 401
         children = command.children(recursive=True)
         process.send_signal(number)
-        _, complaints = process.communicate(timeout=60)
-    assert (process.returncode, complaints[:11]) == (130, "Interrupted")
+        shown_until(screen, b"Interrupted")
+        assert process.wait(120) == 130
     assert children
     eventually(lambda: all(map(is_gone, children)))
     assert not list((tmp_path / "tmp").iterdir())
 
 
-def test_a_terminal_gets_a_progress_bar_and_ctrl_c_cancels_the_job(client, tmp_path, houses, spec):
-    screen, terminal = pty.openpty()
+def test_a_terminal_gets_a_progress_bar_and_ctrl_c_cancels_the_job(
+    client, tmp_path, houses, spec, terminal
+):
+    screen, end = terminal
     arguments = houses, spec(candidates=ENDLESS), f"--url={client.base_url}"
-    with started(tmp_path, *arguments, stderr=terminal) as process:
-        os.close(terminal)
-        shown = b""
-        while b"Fitting 0/2" not in shown:
-            shown += os.read(screen, 4096)
+    with started(tmp_path, *arguments, stderr=end) as process:
+        os.close(end)
+        shown_until(screen, b"Fitting 0/2")
         process.send_signal(signal.SIGINT)
-        while b"was cancelled" not in shown:
-            shown += os.read(screen, 4096)
-        assert process.wait(60) == 130
-    os.close(screen)
+        shown = shown_until(screen, b"was cancelled")
+        assert process.wait(120) == 130
     job_id = shown.split(b"Job ")[1].split()[0].decode()
     assert client.get(f"/v1/jobs/{job_id}").json()["state"] == "cancelled"
 

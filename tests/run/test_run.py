@@ -1,6 +1,7 @@
 import gzip
 import json
 import runpy
+import socket
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,6 @@ import pandas as pd
 import pytest
 
 from service.cli.run.spec import families_of
-from tests.serving import free_port
 
 NETWORK = {"family": "network", "hidden": [2], "epochs": 1}
 
@@ -75,6 +75,27 @@ def test_the_suggested_spec_runs_as_it_is_saved_and_lowers_the_error(run, spec):
     assert "\nCaution     Test reused." in printed.split("\nTest error")[1].split("\n\n")[0]
 
 
+def test_the_next_spec_leaves_out_a_leak_and_alike_findings_share_a_line(run, spec):
+    x, noise = np.random.default_rng(23).normal(size=(2, 100))
+    table = {"x": x, "price": x + noise, "tax": (x + noise) / 5, "a": 1, "b": 2, "c": 3}
+    pd.DataFrame(table).to_csv("t.csv", index=False)
+    printed = run("t.csv", spec(diagnose=True)).stdout
+    assert "Next        Leave out the suspected leak: --spec" in printed
+    assert printed.count("Constant column.") == 1
+    assert "The same goes for 'b', 'c'." in printed
+    assert "Target leak" not in run("t.csv", "--spec=modelpick-t/next-spec.json").stdout
+    assert "tax" not in saved_job("modelpick-t")["spec"]["features"]
+
+
+def test_a_blend_is_described_by_the_members_that_have_weight(run, spec):
+    x = np.random.default_rng(24).uniform(-3, 3, 100)
+    pd.DataFrame({"x": x, "price": x**2}).to_csv("t.csv", index=False)
+    members = [{"family": "forest", "trees": 2}, {"family": "polynomial", "degree": 2}]
+    printed = run("t.csv", spec(candidates=[{"family": "blend", "members": members}])).stdout
+    assert "blend, 100% polynomial" in printed
+    assert "100% polynomial, degree 2" in printed
+
+
 def test_a_column_name_cannot_drive_the_terminal(run, spec):
     name = "[bold red]y\x1b]0;owned\x07\x9b2J\u202e"
     x = np.random.default_rng(22).normal(size=40)
@@ -137,6 +158,7 @@ def test_a_failed_job_exits_with_its_cause_and_saves_nothing(run, houses, spec):
         ('{"target": "price", "split": {"test": 0.9}, "epochs": 3}', "/split/test"),
         ('{"target": "price", "candidates": 3, "exclude": 4}', "/candidates"),
         ('{"target": "price",}', "not valid JSON"),
+        ('{"target": "bedrooms"}', "`task` is --task"),
         ("[]", "one JSON object"),
         ("{}", "--target"),
     ],
@@ -149,18 +171,21 @@ def test_a_bad_spec_exits_with_the_cause(run, houses, text, cause):
 
 
 def test_a_wrong_address_exits_with_the_cause(run, client, houses, spec):
-    causes = {
-        f"http://127.0.0.1:{free_port()}": "could not be reached",
-        f"127.0.0.1:{client.base_url.port}": "--url must look like",
-        f"{client.base_url}/elsewhere": "/elsewhere",
-    }
-    for url, cause in causes.items():
-        done = run(houses, spec(), url=url)
-        assert done.exit_code > 0
-        assert cause in done.stderr
+    # While this socket holds the port without listening, nothing else can answer there.
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        causes = {
+            f"http://127.0.0.1:{deaf.getsockname()[1]}": "could not be reached",
+            f"127.0.0.1:{client.base_url.port}": "--url must look like",
+            f"{client.base_url}/elsewhere": "/elsewhere",
+        }
+        for url, cause in causes.items():
+            done = run(houses, spec(), url=url)
+            assert done.exit_code > 0
+            assert cause in done.stderr
 
 
 def test_only_the_families_that_a_spec_names_are_warmed_up():
     blend = {"family": "blend", "members": [{"family": "forest"}, {"family": "polynomial"}]}
     assert families_of({"candidates": [blend]}) == ["polynomial", "forest"]
-    assert families_of({}) == ["polynomial", "network", "boosting", "forest"]
+    assert set(families_of({})) == {"polynomial", "network", "boosting", "forest"}

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 import httpx
 from pydantic import ValidationError
 
+from schemas.datasets import ReadOptions
 from schemas.errors import Problem
 from schemas.jobs import Job
 from service.cli.private import PrivateService
@@ -20,6 +21,8 @@ from service.cli.run.text import stop
 # A job outlives a restart of the service, so its client waits that long too.
 _PATIENCE_SECONDS = 30
 _LOG_LINES = 30
+# Keys and form fields that a refusal may ask for, and that have an option of their own.
+_OPTIONS = ("task", "time_limit", *ReadOptions.model_fields)
 _RESTARTING = (502, 503, 504)
 # Reading a large table takes the service a while after the last byte has been sent.
 _TIMEOUT = httpx.Timeout(900, connect=10)
@@ -62,7 +65,7 @@ class Client:
 
     def cancel(self, job_id: str) -> bool:
         with suppress(httpx.TransportError):
-            return self.http.post(f"/v1/jobs/{job_id}/cancel", timeout=5).is_success
+            return self.http.post(f"/v1/jobs/{job_id}/cancel", timeout=15).is_success
         return False
 
     def download(self, job_id: str, name: str, folder: Path) -> None:
@@ -75,6 +78,11 @@ class Client:
     def stop_for(self, problem: Problem, outcome: str) -> NoReturn:
         faults = [each for each in problem.errors if each.detail not in problem.detail]
         lines = [f"  {fault.pointer}: {fault.detail}" for fault in faults]
+        lines += [
+            f"On the command line, `{name}` is --{name.replace('_', '-')}."
+            for name in _OPTIONS
+            if f"`{name}`" in problem.detail
+        ]
         if problem.status == 401:
             lines.append("modelpick run sends the key that is in MODELPICK_API_KEY.")
         if problem.status == 500:
@@ -96,7 +104,7 @@ class Client:
                 # A newer service may say more than this client knows.
                 job = Job.model_validate_json(response.content, extra="ignore")
                 return Answer(job, response.text)
-        return self._refused(response, "The service refused")
+        return self._refused(response, "The job was refused")
 
     def _refused(self, response: httpx.Response, outcome: str) -> NoReturn:
         with suppress(ValidationError):

@@ -13,10 +13,11 @@ from service.cli.run.folder import NEXT_SPEC_FILE
 from service.cli.run.text import inert
 from service.reports import wording
 from service.reports.summary import Place, Summary
-from service.reports.wording import figure, parameters, sentence_case
+from service.reports.wording import description, figure, parameters, percentage, sentence_case
 
 _LEADERS, _FAILURES, _MEMBERS = 10, 3, 6
 _LABEL_WIDTH, _WIDEST = 12, 110
+_MARKS = {"selected": "*", "tied": "="}
 _LOOKS = "Compare runs by their cv errors: choosing by the test error makes it too low."
 
 
@@ -36,9 +37,11 @@ def _labelled(label: str, text: str, colour: str | None = None, bold: bool = Fal
 
 def _cells(place: Place) -> tuple[str, str, str, str]:
     each = place.candidate
-    notes = ": ".join(filter(None, [place.tag, each.reason]))
-    name = f"{each.spec.family}, {parameters(each.spec)}" + (f"  ({notes})" if notes else "")
-    return str(place.rank or ""), figure(each.train_error), figure(each.cv_error), name
+    name = f"{each.spec.family}, {description(each)}"
+    if not place.rank:
+        name += f" ({each.state}: {each.reason})"
+    rank = f"{_MARKS.get(place.tag, '')} {place.rank or ''}".strip()
+    return rank, figure(each.train_error), figure(each.cv_error), name
 
 
 def _leaderboard(summary: Summary) -> Iterator[Entry]:
@@ -55,15 +58,19 @@ def _leaderboard(summary: Summary) -> Iterator[Entry]:
     for place, row in zip([None, *places, None], rows, strict=True):
         margin = "".join(f"{cell:>{width}}  " for cell, width in zip(row, widths, strict=False))
         yield Entry(margin, row[3], colours.get(place.tag) if place else None, row is rows[0])
-    if len(places) < len(summary.places):
-        yield Entry("", f"{summary.tally}. All are in leaderboard.csv.")
+    key = "* selected" + (", = tied with it" if any(each.tied for each in places) else "")
+    more = f" leaderboard.csv has all {summary.tally}." if len(places) < len(summary.places) else ""
+    yield Entry("", f"{key}.{more}")
 
 
 def _winner(summary: Summary) -> Iterator[Entry]:
     selected = summary.selected
-    yield _labelled("Selected", f"{selected.spec.family}, {parameters(selected.spec)}", bold=True)
-    for weight, member in summary.members[:_MEMBERS]:
-        yield _labelled("", f"{weight:.0%} {member.family}, {parameters(member)}")
+    yield _labelled("Selected", f"{selected.spec.family}, {summary.winner}", bold=True)
+    shares = [(weight, f"{each.family}, {parameters(each)}") for weight, each in summary.members]
+    if rest := shares[_MEMBERS:]:
+        shares[_MEMBERS:] = [(sum(weight for weight, _ in rest), f"{len(rest)} more")]
+    for weight, member in shares:
+        yield Entry(f"{percentage(weight):>{_LABEL_WIDTH + 4}} ", member)
     yield _labelled("", selected.reason)
     if selected.test_error is None:
         yield _labelled("Test error", f"Not measured. {summary.why_untested}")
@@ -84,10 +91,9 @@ def _advice(summary: Summary) -> Iterator[Entry]:
         yield _labelled("", diagnosis.summary)
         if not summary.next_step:
             yield _labelled("", wording.NOTHING_TO_TRY)
-    for action in summary.actions:
-        text = f"{wording.ACTIONS[action.action]}. {action.evidence}"
-        colour = "green" if action.advice == "try" else None
-        yield _labelled(sentence_case(action.advice), text, colour)
+    for step in summary.steps:
+        colour = "green" if step.advice == "try" else None
+        yield _labelled(sentence_case(step.advice), f"{step.title}. {step.evidence}", colour)
 
 
 def _findings(summary: Summary) -> Iterator[Entry]:
@@ -95,12 +101,12 @@ def _findings(summary: Summary) -> Iterator[Entry]:
         yield _labelled("Finding", f"{sentence_case(finding.code)}. {finding.message}")
 
 
-def _files(folder: Path, saved: list[str], scored: bool) -> Iterator[Entry]:
+def _files(summary: Summary, folder: Path, saved: list[str]) -> Iterator[Entry]:
     yield _labelled("Report", str(folder / saved[0]), bold=True)
     yield _labelled("Beside it", ", ".join(saved[1:]))
-    if NEXT_SPEC_FILE in saved:
-        yield _labelled("Next", f"Try the first step with --spec {folder / NEXT_SPEC_FILE}")
-        if scored:
+    if summary.next_step and NEXT_SPEC_FILE in saved:
+        yield _labelled("Next", f"{summary.next_step.title}: --spec {folder / NEXT_SPEC_FILE}")
+        if summary.selected.test_error is not None:
             yield _labelled("", _LOOKS)
 
 
@@ -122,7 +128,7 @@ def print_result(summary: Summary, folder: Path, saved: list[str]) -> None:
         _winner(summary),
         _advice(summary),
         _findings(summary),
-        _files(folder, saved, summary.selected.test_error is not None),
+        _files(summary, folder, saved),
     ]
     text = "\n\n".join(filter(None, ("\n".join(map(_rendered, each)) for each in sections)))
     typer.echo(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))

@@ -13,7 +13,8 @@ from schemas.jobs import UNFINISHED, Job
 from service.cli.run.client import Answer, Client
 from service.cli.run.display import print_result
 from service.cli.run.folder import ARTIFACTS, JOB_FILE, NEXT_SPEC_FILE, OutputFolder
-from service.cli.run.text import inert, stop
+from service.cli.run.ledger import PrivateLedger
+from service.cli.run.text import inert, stop, warn
 from service.reports.summary import Summary
 from service.reports.wording import figure
 
@@ -81,6 +82,9 @@ def run_job(
     *,
     as_json: bool,
 ) -> None:
+    ledger = PrivateLedger(folder.path) if client.private else None
+    if ledger:
+        ledger.recall_looks()
     if sys.stderr.isatty() and not as_json:
         with _progress_bar("Warming up" if client.private else "Waiting for a worker") as show:
             answer = _follow(client, client.submit(table, spec, form), show)
@@ -88,6 +92,8 @@ def run_job(
         answer = _follow(client, client.submit(table, spec, form), None)
 
     job = answer.job
+    if ledger and job.spec.webhook and not ledger.webhook_delivered():
+        warn("The webhook was not delivered. Only a lasting service, at --url, tries it again.")
     if job.state != "succeeded":
         if as_json:
             typer.echo(inert(answer.text).encode())
@@ -96,6 +102,8 @@ def run_job(
         stop(f"Job {job.id} was {job.state}.")
     summary = Summary.of(job)
     saved = _save(client, answer, summary, folder)
+    if ledger:
+        ledger.keep_looks(job.id)
     if as_json:
         typer.echo(inert(answer.text).encode())
     else:

@@ -14,6 +14,10 @@ def inert(text: str) -> str:
     return _ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
-def stop(*lines: str, status: int = 1) -> NoReturn:
+def warn(*lines: str) -> None:
     typer.echo("\n".join(map(inert, lines)), err=True)
+
+
+def stop(*lines: str, status: int = 1) -> NoReturn:
+    warn(*lines)
     raise typer.Exit(status)
