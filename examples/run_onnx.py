@@ -1,7 +1,7 @@
 """Predict from a downloaded model.onnx, with no service.
 
-    pip install onnxruntime pandas
-    python run_onnx.py model.onnx rows.csv
+pip install onnxruntime pandas
+python run_onnx.py model.onnx rows.csv
 """
 
 import json
