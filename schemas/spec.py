@@ -23,6 +23,7 @@ TASK_METRICS: dict[Task, tuple[MetricName, ...]] = {
     "classification": get_args(ClassificationMetric),
 }
 
+PARTS = ("train", "cv", "test", "unused")
 MIN_TRAIN_ROWS = 2
 
 
@@ -43,6 +44,11 @@ class Split(Schema):
     def has_cv(self) -> bool:
         return self.folds is not None or self.cv > 0
 
+    @property
+    def pieces(self) -> int:
+        """How many ways the rows that are not test rows are divided."""
+        return self.folds + (self.method == "time") if self.folds else 1 + bool(self.cv)
+
     def held_out(self, rows: int) -> int:
         """The size of the first random draw, half of which becomes the test rows."""
         return ceil(2 * self.test * rows)
@@ -60,8 +66,7 @@ class Split(Schema):
 
     def rows_needed(self) -> int:
         """The fewest rows (or groups, or times) that fill every part. Needs cv + test < 1."""
-        blocks = (self.folds or 0) + (self.method == "time")
-        rest = max(MIN_TRAIN_ROWS + bool(self.folds), blocks)
+        rest = max(MIN_TRAIN_ROWS + 1, self.pieces) if self.folds else MIN_TRAIN_ROWS
         share = 1 - self.test - (0 if self.folds else self.cv)
         return next(
             rows

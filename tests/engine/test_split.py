@@ -4,10 +4,9 @@ import pytest
 from sklearn.model_selection import train_test_split
 
 from schemas.errors import ProblemError
-from schemas.spec import Split
+from schemas.spec import PARTS, Split
 from tests.inline import plan_for
 from worker.engine.preparation import prepare
-from worker.engine.split import PARTS
 
 CV_CHOICES = [{}, {"cv": 0}, {"cv": 0.35}, {"cv": 0.05}, {"folds": 4}]
 
@@ -137,3 +136,36 @@ def test_too_few_groups_says_how_many_are_needed():
     frame = sample().assign(site=np.resize(["a", "b"], 203))
     with pytest.raises(ProblemError, match=r"2 distinct values of 'site'.* at least 4"):
         split_of(frame, method="group", column="site")
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(("huge", "share"), [(500, 0.2), (850, 0.075)])
+def test_one_huge_group_trains_and_leaves_the_others_to_cv_and_test(huge, share, seed):
+    frame = sample(1000)
+    frame.loc[: huge - 1, "site"] = "huge"
+    table, _ = split_of(frame, method="group", column="site", seed=seed)
+    assert set(table.part[:huge]) == {"train"}
+    for part in ("cv", "test"):
+        assert len(rows_in(table, part)) == pytest.approx(1000 * share, abs=15)
+    folded, _ = split_of(frame, method="group", column="site", seed=seed, folds=4)
+    sizes = folded[folded.part == "train"].fold.value_counts().tolist()
+    assert sizes == pytest.approx([huge] + [(1000 * (1 - share) - huge) / 3] * 3, abs=20)
+
+
+def test_a_lone_last_time_is_not_left_as_the_only_test_row():
+    frame = sample(201).assign(day=np.repeat([1.0, 2, 3, 4], [60, 55, 85, 1]))
+    table, _ = split_of(frame, method="time", column="day")
+    assert table.groupby("day").part.first().tolist() == ["train", "cv", "test", "test"]
+
+
+def test_with_no_test_share_a_column_split_trains_on_every_row():
+    table, _ = split_of(sample(), method="column", column="side", cv=0, test=0)
+    assert set(table.part) == {"train"}
+
+
+def test_a_label_that_only_cv_rows_have_is_reported():
+    frame = sample(classes=[0.5, 0.5]).assign(side=np.resize(["train", "cv", "test"], 203))
+    frame.loc[1, "y"] = 7
+    [finding] = split_of(frame, method="column", column="side")[1].findings
+    assert finding.code == "rare_class"
+    assert finding.message.endswith("1 of the cv rows, so each is missed: '7'.")

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.inline import rows_of, run_inline
+from tests.inline import plan_for, rows_of, run_inline
 from tests.serving import serving
 from tests.tables import FAMILIES, SINGLES, csv_artifact, mixed_table, numbers_of
+from worker.engine.preparation import prepare
 
 SPLIT = {"method": "column", "column": "side"}
 TEST_RESULTS = {"test_error", "test_interval", "test_figures"}
@@ -38,9 +39,35 @@ def test_changing_test_rows_changes_only_the_test_results(classes, folds):
         numbers_of(each.result.model_dump(exclude={"selected": TEST_RESULTS}))
         for each in (before, after)
     ]
+    if classes:
+        # One test result is a finding: that the test rows have a new label.
+        assert "test rows, so each is missed: 'another'" in rest[1]["findings"].pop()["message"]
     assert rest[0] == rest[1]
     for name in ("transforms.json", "candidate_transforms.json", "model.onnx"):
         assert before.files[name] == after.files[name]
+
+
+def test_the_test_rows_targets_and_categories_leave_no_trace_in_the_study():
+    table = sided(0).replace({"side": {"cv": "train"}})
+    spec = {"target": "y", "split": SPLIT | {"stratify": True}}
+    before, after = (
+        prepare(*plan_for(each, **spec, candidates=[SINGLES["forest"]])).study
+        for each in (table, scrambled(table, "test"))
+    )
+    assert before.cv_rows.tolist() == after.cv_rows.tolist()
+    for study in (before, after):
+        assert study.table.category("town").values == ["", "NA", "east", "north", "south"]
+
+
+@pytest.mark.parametrize("family", SINGLES)
+def test_a_winner_of_folds_is_the_same_model_when_confirmed_with_no_cv(family):
+    table, rival = mixed_table(), SINGLES[family] | {"features": ["town"]}
+    spec = {"target": "y", "diagnose": False}
+    explored = run_inline(table, **spec, split={"folds": 3}, candidates=[rival, SINGLES[family]])
+    winner = explored.result.selected
+    confirmed = run_inline(table, **spec, split={"cv": 0}, candidates=[winner.spec.model_dump()])
+    assert confirmed.result.selected.test_error == pytest.approx(winner.test_error, rel=1e-9)
+    assert confirmed.look.model == explored.look.model
 
 
 @pytest.mark.parametrize("classes", [0, 3])

@@ -68,6 +68,17 @@ def test_the_manuals_numpy_recipe_gives_a_polynomials_predictions(client, task):
     assert error_of(test, predicted) == pytest.approx(job["result"]["selected"]["test_error"])
 
 
+@pytest.mark.parametrize("hour", [0, 3, 6])
+def test_readings_twice_a_day_export_as_they_were_scored(client, hour):
+    """Where both times have one sine or one cosine, the rest of it is rounding."""
+    later = pd.to_timedelta(np.resize([hour, 12 - hour if hour < 6 else 18], 400), "h")
+    table = mixed_table().assign(day=lambda table: table.day + later)
+    job, test = fit(client, table, {"family": "polynomial"})
+    outputs = run_onnx(client.artifact(job, "model.onnx").content, test.astype("str").fillna(""))
+    reported = job["result"]["selected"]["test_error"]
+    assert error_of(test, outputs[-1]) == pytest.approx(reported, rel=1e-9)
+
+
 def test_a_column_may_have_an_outputs_name(client):
     table = mixed_table(classes=2).rename(columns={"town": "label", "depth": "probabilities"})
     job, test = fit(client, table, FAMILIES["polynomial"])

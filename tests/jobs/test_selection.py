@@ -77,6 +77,13 @@ def test_at_the_time_limit_the_best_so_far_wins_and_the_rest_are_skipped(client)
     assert (job["state"], job["error"]["code"]) == ("failed", "time_limit")
 
 
+@pytest.mark.parametrize("split", [{"folds": 7}, {"method": "time", "folds": 4}])
+def test_a_short_fit_does_not_wait_for_an_endless_one_that_shares_its_work(split):
+    grid = {"family": "boosting", "iterations": [1_000_000, 5], "learning_rate": [0.1, 0.2]}
+    result = run({"x": X, "y": X + NOISE}, grid, split=split, time_limit=0.6).result
+    assert [each.state for each in result.candidates] == ["skipped", "fitted"] * 2
+
+
 @pytest.mark.parametrize("split", [{}, {"folds": 4}, {"method": "time", "folds": 4}])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_tiny_and_absent_classes_do_not_misalign_probabilities(family, split):

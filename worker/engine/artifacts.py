@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from schemas.candidates import Blend
-from schemas.datasets import Column
 from schemas.labels import label_text
 from schemas.results import Selected
+from schemas.spec import PARTS
 from schemas.transforms import (
     CandidateTransforms,
     CategoryColumn,
@@ -25,9 +25,8 @@ from worker.engine.graph import assemble
 from worker.engine.leaderboard import Leaderboard
 from worker.engine.preparation import Prepared
 from worker.engine.scoring import sharing_work
-from worker.engine.split import NO_FOLD, PARTS
-from worker.engine.table import Category
-from worker.engine.target import Target, as_written
+from worker.engine.split import NO_FOLD
+from worker.engine.target import Target
 
 
 def winner_transforms(
@@ -74,7 +73,7 @@ def candidate_transforms(board: Leaderboard, winner: str) -> CandidateTransforms
     )
 
 
-def rows_file(prepared: Prepared, column: Column, rows: Ints, predictions: Floats) -> bytes:
+def rows_file(prepared: Prepared, rows: Ints, predictions: Floats) -> bytes:
     """Each row's part and fold, and for `rows` the actual and predicted values."""
     assignment, target = prepared.assignment, prepared.target
     count = len(assignment.part)
@@ -90,13 +89,11 @@ def rows_file(prepared: Prepared, column: Column, rows: Ints, predictions: Float
         codes[rows] = metrics.predicted_classes(predictions)
         predicted = _words(codes, texts, shown)
         # A class that training never saw is written as the file has it.
-        unseen = shown & (target.y < 0)
-        cells = prepared.actual.columns[column.name]
-        keys, positions = np.unique(prepared.actual.keys(column.name)[unseen], return_inverse=True)
-        written = [cells.values[k] if isinstance(cells, Category) else k for k in keys.tolist()]
+        unseen = np.flatnonzero(shown & (target.y < 0))
+        others, positions = target.written(unseen)
         codes = target.y.astype(np.int32)
         codes[unseen] = len(texts) + positions
-        actual = _words(codes, texts + [label_text(as_written(v, column)) for v in written], shown)
+        actual = _words(codes, texts + others, shown)
     everywhere = np.ones(count, bool)
     columns = {
         "row": _column(np.arange(count), everywhere),

@@ -96,9 +96,12 @@ def filled(column: NumberColumn, values: Floats) -> Floats:
 
 
 def cycles(column: NumberColumn, values: Floats) -> list[Floats]:
-    """The sine and cosine for each of a date's periods."""
-    angles = [values * (2 * np.pi / period) for period in column.periods]
-    return [wave(angle) for angle in angles for wave in (np.sin, np.cos)]
+    """The sine and cosine for each of a date's periods.
+
+    At midnight and noon the sine must be exactly 0, or scaling would make a term of its rounding.
+    """
+    angles = [values % period * (2 * np.pi / period) for period in column.periods]
+    return [wave(angle).round(14) for angle in angles for wave in (np.sin, np.cos)]
 
 
 def matrix(columns: Sequence[FittedColumn], table: Table, rows: Ints) -> Floats:

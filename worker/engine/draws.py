@@ -5,8 +5,6 @@ job's test rows must never move with a library release, because a class of one r
 error, and because a polynomial job should not wait a second for that import.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from worker.engine.arrays import Array, Ints
@@ -53,15 +51,10 @@ def interleave(rows: Ints, strata: Ints | None) -> Ints:
     return rows[np.argsort((rank + 0.5) / sizes[classes], kind="stable")]
 
 
-def cut(sizes: Array, wanted: Sequence[float], spare: int = 0) -> list[int]:
-    """Where to end consecutive stretches of whole groups, nearest to these running row totals.
+def cut(sizes: Array, rows: float, spare: int = 1) -> int:
+    """How many leading groups come nearest to this many rows, with `spare` groups left over.
 
-    Every stretch gets a group, and `spare` groups are left after the last.
+    Nearest is by ratio, since a part of twice the size does less harm than one of a single row.
     """
-    totals = sizes.cumsum()
-    ends: list[int] = []
-    for position, total in enumerate(wanted):
-        nearest = int(np.abs(totals - total).argmin()) + 1
-        latest = len(sizes) - spare - (len(wanted) - 1 - position)
-        ends.append(min(max(nearest, ends[-1] + 1 if ends else 1), latest))
-    return ends
+    totals = sizes[: len(sizes) - spare].cumsum()
+    return int(np.abs(np.log(totals / rows)).argmin()) + 1

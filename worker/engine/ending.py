@@ -28,7 +28,7 @@ from worker.engine.diagnosis import diagnose
 from worker.engine.exporting import read_export
 from worker.engine.fitting import fit_seconds, unit_seconds
 from worker.engine.leaderboard import Leaderboard, skipped
-from worker.engine.preparation import Prepared, column_named
+from worker.engine.preparation import Prepared
 from worker.engine.selection import select
 from worker.engine.standings import Standing, baseline
 from worker.engine.trust.findings import after_search
@@ -162,12 +162,11 @@ def close(
 
     transforms = artifacts.winner_transforms(selected, members, weights, target)
     others = artifacts.candidate_transforms(board, selected.id)
-    rows, column = predicted_rows(prepared, spec), column_named(plan, spec.target)
     files = {
         "transforms.json": transforms.model_dump_json(exclude_none=True).encode(),
         "model.onnx": artifacts.onnx_model(members, weights, target),
         CANDIDATE_TRANSFORMS_FILE: others.model_dump_json(exclude_none=True).encode(),
-        ROWS_FILE: artifacts.rows_file(prepared, column, rows, predictions),
+        ROWS_FILE: artifacts.rows_file(prepared, predicted_rows(prepared, spec), predictions),
         **(members[selected.id].files if selected.id in members else {}),
     }
     update = {"selected": selected, "diagnosis": diagnosis, "findings": result.findings + findings}

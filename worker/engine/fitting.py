@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import groupby
+from math import log
 
 import numpy as np
 
@@ -18,6 +20,10 @@ from worker.engine.study import Study
 # The winner's last steps, in units of one fold's fit: a refit, then predicting every row.
 REFIT = 1.1
 PREDICT = 0.2
+# Estimates above this share of the time limit may prove too much for it.
+ROOMY = 0.1
+# There, candidates share work only with those that cost about as much: within this factor.
+TIER = 3
 
 
 def fit_units(
@@ -34,6 +40,23 @@ def fit_units(
                     Unit(key=key, kind="fit", candidates=members, folds=wanted, margin=margin)
                 )
     return units
+
+
+def requested_units(candidates: Mapping[str, Single], study: Study, limit: float) -> list[Unit]:
+    """Longest first ends soonest. Where the limit may bite, cheap candidates finish first."""
+    folds = range(len(study.folds))
+    units = fit_units(candidates, study, folds)
+    seconds = {unit.key: unit_seconds(unit, study) for unit in units}
+    if sum(seconds.values()) <= ROOMY * limit:
+        return sorted(units, key=lambda unit: -seconds[unit.key])
+    costs = {name: fit_seconds(spec, study) for name, spec in candidates.items()}
+    most = max(costs.values())
+    tiers = groupby(sorted(costs, key=costs.__getitem__), lambda n: int(log(most / costs[n], TIER)))
+    return [
+        unit
+        for _, names in tiers
+        for unit in fit_units({name: candidates[name] for name in names}, study, folds)
+    ]
 
 
 def fit_seconds(spec: Single, study: Study) -> float:

@@ -17,7 +17,7 @@ from worker.engine.auto.search import Search
 from worker.engine.clock import Clock
 from worker.engine.context import Context
 from worker.engine.exporting import run_export
-from worker.engine.fitting import fit_units, read_fits, run_fit, unit_seconds
+from worker.engine.fitting import read_fits, requested_units, run_fit
 from worker.engine.leaderboard import Leaderboard
 from worker.engine.preparation import Prepared, prepare
 from worker.engine.scoring import Scored
@@ -50,11 +50,12 @@ class Job:
         if done and done[-1].unit.kind != "fit":
             return ending.close(self.plan, self.prepared, result, board, done, context)
 
-        units = [] if done else self._requested_units(board)
+        limit = self.plan.spec.time_limit or 0.0
+        units = [] if done else requested_units(board.singles(), study, limit)
         clock = Clock(context, ending.closing_seconds(self.prepared))
         for auto in [each for each in self.plan.candidates if isinstance(each, Auto)][:1]:
             board, proposed = Search(auto, self.plan.spec, board, done, clock).step()
-            units += proposed
+            units = proposed + units
         if not units:
             return ending.choose(self.plan, self.prepared, result, board, done)
         listed = result.model_copy(update={"candidates": board.candidates})
@@ -99,14 +100,6 @@ class Job:
             "findings": [*prepared.findings, *before_search(prepared.study, spec)],
         }
         return self._result().model_copy(update=update)
-
-    def _requested_units(self, board: Leaderboard) -> list[Unit]:
-        study = board.study
-        units = fit_units(board.singles(), study, range(len(study.folds)))
-        seconds = {unit.key: unit_seconds(unit, study) for unit in units}
-        # Longest first ends soonest. Where the limit may bite, cheapest first leaves an answer.
-        roomy = sum(seconds.values()) < 0.1 * (self.plan.spec.time_limit or 0)
-        return sorted(units, key=lambda unit: seconds[unit.key], reverse=roomy)
 
     def _read(self, done: Done, context: Context) -> list[Scored]:
         unit = done.unit

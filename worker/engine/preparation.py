@@ -6,20 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from schemas.candidates import Auto, Blend
-from schemas.datasets import Column
-from schemas.labels import label_text
 from schemas.results import Finding, Rows
-from schemas.spec import Split
+from schemas.spec import PARTS, Split
 from schemas.work import Plan
 from worker.engine.arrays import Ints
 from worker.engine.columns import usual_spellings
 from worker.engine.copies import find_copies
-from worker.engine.split import CV, PARTS, TEST, TRAIN, Assignment, assign
+from worker.engine.split import CV, TEST, TRAIN, Assignment, assign
 from worker.engine.study import NO_ROWS, Fold, Study
 from worker.engine.table import Category, Table, read_table
-from worker.engine.target import Target, fit_target
-
-RARE_CLASS_ROWS = 5
+from worker.engine.target import Target, fit_target, rare_classes, unseen_classes
 
 
 @dataclass(frozen=True)
@@ -33,8 +29,6 @@ class Prepared:
     studied: Ints
     # Equal for rows of the table that are not independent of each other.
     groups: Ints | None
-    # The target as the file has it, to write beside the predictions.
-    actual: Table
     findings: Sequence[Finding]
 
     @property
@@ -58,14 +52,12 @@ def prepare(plan: Plan, parquet: bytes) -> Prepared:
 
     usable = np.flatnonzero(~table.blanks(spec.target))
     copies = _first_copies(table, compared, usable)
-    strata = None
-    if split.stratify and split.method != "time":
-        strata = _strata(table, spec.target, spec.task == "classification")
-    assignment = assign(table, split, usable, strata, copies)
+    assignment = assign(table, spec, usable, copies)
     groups = copies if assignment.groups is None else assignment.groups
 
     train = assignment.rows(TRAIN)
-    target = fit_target(table, column_named(plan, spec.target), spec.task, train)
+    column = next(column for column in plan.columns if column.name == spec.target)
+    target = fit_target(table, column, spec.task, train)
     idle = {name: code for name in features if (code := _idle(table, name, train))}
     studied = assignment.rows(TRAIN, CV)
     if split.method == "time" and groups is not None:
@@ -89,14 +81,10 @@ def prepare(plan: Plan, parquet: bytes) -> Prepared:
         *plan.findings,
         *_column_findings(idle),
         *_row_findings(plan, assignment, usable, copies),
-        *_class_findings(target, train, spec.target),
+        *rare_classes(target, train),
+        *unseen_classes(target, assignment.rows(CV), "cv"),
     ]
-    actual = table.select([spec.target])
-    return Prepared(study, varying, target, assignment, studied, groups, actual, findings)
-
-
-def column_named(plan: Plan, name: str) -> Column:
-    return next(column for column in plan.columns if column.name == name)
+    return Prepared(study, varying, target, assignment, studied, groups, findings)
 
 
 def _every_feature(plan: Plan) -> list[str]:
@@ -112,14 +100,6 @@ def _first_copies(table: Table, names: Sequence[str], usable: Ints) -> Ints | No
     first = np.arange(table.rows)
     first[usable] = usable[found]
     return first
-
-
-def _strata(table: Table, target: str, classes: bool) -> Ints:
-    """The classes, or for a regression target its deciles."""
-    keys = table.keys(target)
-    if classes:
-        return np.unique(keys, return_inverse=True)[1]
-    return np.searchsorted(np.nanquantile(keys, np.arange(1, 10) / 10), keys)
 
 
 def _study_groups(groups: Ints | None, studied: Ints, split: Split) -> Ints | None:
@@ -175,15 +155,16 @@ def _row_findings(
 ) -> list[Finding]:
     spec, findings = plan.spec, []
     if missing := len(assignment.part) - len(usable):
-        message = f"{missing:,} rows have no {spec.target!r}, so they are unused."
+        message = f"{spec.target!r} is blank in {missing:,} of the rows. Those are unused."
         findings.append(Finding(code="missing_target", message=message, columns=[spec.target]))
     if unplaced := len(usable) - len(assignment.rows(TRAIN, CV, TEST)):
         column = str(spec.split.column)
-        message = f"{column!r} places {unplaced:,} rows in no part, so they are unused."
+        message = f"{column!r} places {unplaced:,} of the rows in no part. Those are unused."
         findings.append(Finding(code="missing_split_value", message=message, columns=[column]))
     if copies is None:
         return findings
-    fact = f"{np.count_nonzero(copies != np.arange(len(copies))):,} rows repeat an earlier row."
+    repeats = np.count_nonzero(copies != np.arange(len(copies)))
+    fact = f"Copies of an earlier row make up {repeats:,} of the rows."
     if spec.split.method == "random":
         message = f"{fact} Each stays in its first row's part, so no copy flatters an error."
         findings.append(Finding(code="copies_grouped", message=message))
@@ -191,19 +172,3 @@ def _row_findings(
         message = f"{fact} This split puts {apart:,} in another part, which can flatter errors."
         findings.append(Finding(code="copies_found", message=message))
     return findings
-
-
-def _class_findings(target: Target, train: Ints, name: str) -> list[Finding]:
-    if target.labels is None:
-        return []
-    counts = np.bincount(target.y[train]).tolist()
-    rare = [
-        f"{label_text(label)!r} ({count})"
-        for label, count in zip(target.labels, counts, strict=True)
-        if count < RARE_CLASS_ROWS
-    ]
-    if not rare:
-        return []
-    listed = ", ".join(rare[:10]) + (f" and {len(rare) - 10} more" if len(rare) > 10 else "")
-    message = f"Too few training rows to learn or to judge these classes well: {listed}."
-    return [Finding(code="rare_class", message=message, columns=[name])]

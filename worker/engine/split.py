@@ -10,14 +10,15 @@ import numpy as np
 
 from schemas.errors import ProblemError
 from schemas.labels import match_spellings
-from schemas.spec import MIN_TRAIN_ROWS, Split
+from schemas.spec import MIN_TRAIN_ROWS, PARTS, Spec, Split
 from worker.engine.arrays import Ints
 from worker.engine.draws import cut, draw, interleave
 from worker.engine.table import Table
 
-PARTS = ("train", "cv", "test", "unused")
-TRAIN, CV, TEST, UNUSED = range(4)
+TRAIN, CV, TEST, UNUSED = range(len(PARTS))
 NO_FOLD = -1
+# A group with more than this share of the rows would swamp the cv or test rows.
+HUGE_GROUP = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -33,29 +34,37 @@ class Assignment:
         return np.flatnonzero(np.isin(self.part, parts))
 
 
-def assign(
-    table: Table, split: Split, usable: Ints, strata: Ints | None, copies: Ints | None
-) -> Assignment:
+def assign(table: Table, spec: Spec, usable: Ints, copies: Ints | None) -> Assignment:
     """Split the `usable` rows. `copies` gives each row of the table the first row equal to it."""
+    split, groups = spec.split, None
     part = np.full(table.rows, UNUSED, np.int8)
     fold = np.full(table.rows, NO_FOLD, np.int8)
-    groups = None
     if split.method == "random":
-        _random(part, fold, split, usable, strata)
+        _random(part, fold, split, usable, _strata(table, spec, usable))
         if (groups := copies) is not None:
             part, fold = part[groups], fold[groups]
     elif split.method == "column":
-        _by_column(part, fold, split, usable, strata, table)
+        _by_column(part, fold, spec, usable, table)
     else:
         keys = np.arange(table.rows) if split.column is None else table.keys(split.column)
         if split.method == "time":
             usable = usable[~np.isnan(keys[usable])]
         groups = np.zeros(table.rows, np.intp)
         groups[usable] = np.unique(keys[usable], return_inverse=True)[1]
-        _by_groups(part, fold, split, usable, strata, groups)
+        _by_groups(part, fold, split, usable, _strata(table, spec, usable), groups)
     assignment = Assignment(part, fold, groups)
     _check(assignment, split)
     return assignment
+
+
+def _strata(table: Table, spec: Spec, rows: Ints) -> Ints | None:
+    """For each row of the table, its class, or its place among the deciles of `rows`."""
+    if not spec.split.stratify or spec.split.method == "time" or not len(rows):
+        return None
+    keys = table.keys(spec.target)
+    if spec.task == "classification":
+        return np.unique(keys, return_inverse=True)[1]
+    return np.searchsorted(np.quantile(keys[rows], np.arange(1, 10) / 10), keys)
 
 
 def _random(part: Ints, fold: Ints, split: Split, usable: Ints, strata: Ints | None) -> None:
@@ -68,16 +77,17 @@ def _random(part: Ints, fold: Ints, split: Split, usable: Ints, strata: Ints | N
     _divide(part, fold, split, rest, split.cv_rows(len(usable)), strata)
 
 
-def _by_column(
-    part: Ints, fold: Ints, split: Split, usable: Ints, strata: Ints | None, table: Table
-) -> None:
-    cells = table.category(str(split.column))
+def _by_column(part: Ints, fold: Ints, spec: Spec, usable: Ints, table: Table) -> None:
+    split, cells = spec.split, table.category(str(spec.split.column))
     named = np.array(match_spellings(cells.values, PARTS))[cells.codes[usable]]
+    if not split.test:
+        named[named == TEST] = TRAIN
     part[usable] = np.where(named < 0, UNUSED, named)
     if CV in named and split.cv and not split.folds:
         return
-    # Drawn among these rows alone, so that the test rows' labels have no say.
+    # Drawn among these rows alone, so that the test rows' targets have no say.
     rest = usable[(named == TRAIN) | (named == CV)]
+    strata = _strata(table, spec, rest)
     rest = interleave(np.random.RandomState(split.seed).permutation(rest), strata)
     cv_rows = split.cv_rows(np.count_nonzero(part != UNUSED))
     _divide(part, fold, split, rest, min(cv_rows, len(rest) // 2), strata)
@@ -100,30 +110,31 @@ def _by_groups(
 ) -> None:
     """Line the groups up, latest or luckiest first, and cut off test, then cv or the folds."""
     _, first, sizes = np.unique(groups[usable], return_index=True, return_counts=True)
-    order = np.arange(len(sizes))[::-1]
+    if len(sizes) < split.pieces + bool(split.test):
+        raise _too_few(f"{len(sizes)} distinct values of {split.column!r} have a target", split)
+    order, test_rows = np.arange(len(sizes))[::-1], max(1, round(split.test * len(usable)))
     if split.method == "group":
         order = np.random.RandomState(split.seed).permutation(len(sizes))
         order = interleave(order, None if strata is None else strata[usable[first]])
-    pieces = (split.folds + (split.method == "time")) if split.folds else 1 + bool(split.cv)
-    if len(order) < pieces + bool(split.test):
-        raise _too_few(f"{len(order)} distinct values of {split.column!r} have a target", split)
+        # Huge groups go last, to training, and the test rows leave half of the others for cv.
+        huge = sizes > HUGE_GROUP * len(usable)
+        order = order[np.argsort(huge[order], kind="stable")]
+        test_rows = min(test_rows, max(1, sizes[~huge].sum() // 2))
 
     group_part = np.full(len(sizes), TRAIN, np.int8)
     group_fold = np.full(len(sizes), NO_FOLD, np.int8)
     if split.test:
-        (end,) = cut(sizes[order], [split.test * len(usable)], spare=1)
-        group_part[order[:end]] = TEST
-        order = order[end:]
-    if len(order) < pieces:
+        test, order = np.split(order, [cut(sizes[order], test_rows)])
+        group_part[test] = TEST
+    if len(order) < split.pieces:
         raise _too_few(f"The test rows leave {len(order)} values of {split.column!r}", split)
     if split.folds:
-        totals = np.arange(1, pieces) * sizes[order].sum() / pieces
-        stretches = np.split(order, cut(sizes[order], totals.tolist(), spare=1))
-        for index, members in enumerate(reversed(stretches)):
-            group_fold[members] = index
+        order = order[::-1]
+        for index, left in enumerate(range(split.pieces, 0, -1)):
+            end = cut(sizes[order], sizes[order].sum() / left, spare=left - 1)
+            group_fold[order[:end]], order = index, order[end:]
     elif split.cv:
-        (end,) = cut(sizes[order], [split.cv * len(usable)], spare=1)
-        group_part[order[:end]] = CV
+        group_part[order[: cut(sizes[order], split.cv_rows(len(usable)))]] = CV
     part[usable], fold[usable] = group_part[groups[usable]], group_fold[groups[usable]]
 
 

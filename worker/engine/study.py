@@ -74,20 +74,27 @@ class Study:
 
     def seed_for(self, spec: BaseCandidate, fold: Fold) -> int:
         """A fit's seed. Candidates that share one long fit must pass the same `spec`."""
-        name = f"{self.seed} {fold.index} {spec.replace(features=None).key}"
+        # The refit after folds and a fit with `cv: 0` have the same rows, so they give one model.
+        index = 0 if fold.index == self.final.index else fold.index
+        name = f"{self.seed} {index} {spec.replace(features=None).key}"
         return int.from_bytes(blake2b(name.encode(), digest_size=4).digest()) >> 1
+
+    def lined_up(self, rows: Ints, seed: int) -> Ints:
+        """Each row's group, numbered from 0 in the order of time or else by lot."""
+        groups, units = np.unique(
+            rows if self.groups is None else self.groups[rows], return_inverse=True
+        )
+        return (
+            units if self.ordered else np.random.default_rng(seed).permutation(len(groups))[units]
+        )
 
     def set_aside(self, rows: Ints, share: float, seed: int) -> tuple[Ints, Ints]:
         """The rest of `rows` and about `share` of them: whole groups, or the latest in time.
 
         For one seed, a smaller share is part of a larger. With only one group, none is set aside.
         """
-        _, units = np.unique(
-            rows if self.groups is None else self.groups[rows], return_inverse=True
-        )
+        units = self.lined_up(rows, seed)
         count = int(units.max()) + 1
-        if not self.ordered:
-            units = np.random.default_rng(seed).permutation(count)[units]
         aside = units >= count - min(count - 1, max(1, round(share * count)))
         return rows[~aside], rows[aside]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,14 @@ class Category:
 
     codes: Ints
     values: Sequence[str]
+
+    def take(self, rows: Ints) -> "Category":
+        """With only the values that these rows hold, so that the other rows leave no trace."""
+        codes = self.codes[rows]
+        held = np.bincount(codes, minlength=len(self.values)) > 0
+        if held.all():
+            return Category(codes, self.values)
+        return Category((held.cumsum(dtype=codes.dtype) - 1)[codes], [*compress(self.values, held)])
 
 
 @dataclass(frozen=True)
@@ -52,12 +61,7 @@ class Table:
         return Table({name: self.columns[name] for name in names}, self.rows, self.dates)
 
     def take(self, rows: Ints) -> "Table":
-        columns = {
-            name: Category(each.codes[rows], each.values)
-            if isinstance(each, Category)
-            else each[rows]
-            for name, each in self.columns.items()
-        }
+        columns = {name: each.take(rows) for name, each in self.columns.items()}
         return Table(columns, len(rows), self.dates)
 
 

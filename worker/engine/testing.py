@@ -10,6 +10,7 @@ from schemas.work import Look
 from worker.engine import metrics
 from worker.engine.arrays import Floats, Ints
 from worker.engine.preparation import Prepared
+from worker.engine.target import unseen_classes
 from worker.engine.trust.figures import usual_figures
 from worker.engine.trust.intervals import error_interval
 
@@ -32,7 +33,7 @@ def score_test(
         "test_interval": error_interval(study.metric, y, predictions, groups, study.ordered),
         "test_figures": usual_figures(y, predictions, prepared.target.labels),
     }
-    return selected.model_copy(update=update), []
+    return selected.model_copy(update=update), unseen_classes(prepared.target, rows, "test")
 
 
 def look(selected: Selected, prepared: Prepared, spec: Spec) -> Look:
@@ -50,7 +51,7 @@ def look(selected: Selected, prepared: Prepared, spec: Spec) -> Look:
         spec.task,
         selected.spec.replace(features=None).key,
         sorted(study.using(selected.spec).features),
-        None if selected.spec.family == "polynomial" else (study.seed, study.final.index),
+        None if selected.spec.family == "polynomial" else study.seed,
         selected.weights,
     ]
     model = sha256(repr(identity).encode() + mask(prepared.studied[study.final.train]))

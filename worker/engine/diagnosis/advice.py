@@ -2,7 +2,7 @@
 
 from typing import Any, get_args
 
-from schemas.candidates import Blend, Single
+from schemas.candidates import Blend, Polynomial, Single
 from schemas.diagnosis import Action, ActionName, Advice
 from worker.engine.diagnosis.evidence import Evidence, Trial
 from worker.engine.trust.follow_up import figure, next_job
@@ -148,6 +148,16 @@ def _new_columns(evidence: Evidence) -> tuple[Advice, str]:
         *(trial.contrast.error for trial in evidence.helpful(*evidence.trials)),
     ]
     if reference and evidence.reference_wins:
+        # Powers were tried in vain, so the terms that are missing are of another kind.
+        powers = (
+            isinstance(evidence.subject, Polynomial) and "polynomial_features" in evidence.trials
+        )
+        if powers and len(reachable) == 1 and reference.gain > LARGE:
+            return "try", (
+                f"A flexible model gets {figure(reference.error)} from these columns, where the "
+                f"winner has {error} and higher powers do not help. Derive new ones from them, "
+                "such as a number times a category, or let `boosting` or `auto` find those."
+            )
         reachable.append(reference.error)
     best = min(reachable)
     if not evidence.learnt and best > evidence.baseline_error * (1 - PROMISING):

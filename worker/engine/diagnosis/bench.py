@@ -136,6 +136,9 @@ class Bench:
         if not np.isfinite(before + after):
             return None
         score = float(worse_by(anchor.losses, other.losses, rows, part)) if rows[1:].size else 0.0
+        if part.metric in ("error_rate", "balanced_error_rate") and score > 0:
+            # McNemar's continuity correction: two or three rows that change sides prove nothing.
+            score *= max(0.0, 1 - 1 / (anchor.losses - other.losses).sum())
         some = len(part.cv_rows) if len(part.cv_rows) < len(self.study.cv_rows) else None
         if size.rows < self.rows:
             return Contrast(

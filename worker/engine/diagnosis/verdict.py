@@ -45,8 +45,8 @@ def verdict(evidence: Evidence) -> tuple[Verdict, str]:
             f"{evidence.shortfall}."
         )
     return "good_fit", (
-        f"The cv error, {error}, beats {baseline}, and nothing that was tried is clearly "
-        f"{MATERIAL:.0%} better."
+        f"The cv error, {error}, beats {baseline}, and neither underfitting nor overfitting "
+        f"clearly costs it {MATERIAL:.0%}."
     )
 
 
@@ -59,8 +59,8 @@ def _bias(evidence: Evidence) -> str | None:
         for trial in richer
         if trial.contrast.gain > MATERIAL
     ]
-    if evidence.reference and evidence.reference_wins and evidence.reference.gain > MATERIAL:
-        levels.append((evidence.reference.error, "a flexible reference model has a cv error of"))
+    if (reference := _far_better_reference(evidence)) is not None:
+        levels.append((reference, "a flexible reference model has a cv error of"))
     # The error left once the variance is gone lies between the train and cv errors.
     settled = min(evidence.error, (train + evidence.error) / 2)
     if evidence.error > 2 * train:
@@ -82,15 +82,23 @@ def _variance(evidence: Evidence) -> str | None:
     train, error = evidence.winner.candidate.train_error or 0.0, evidence.error
     goal, growth = evidence.spec.goal_error, evidence.growth
     gap = f"its cv error, {figure(error)}, is well above its train error, {figure(train)}"
-    if train > error * (1 - MATERIAL):
+    # One wild prediction inflates the standard error as much as the error.
+    spread = min(standard_error(evidence.winner, evidence.study) or error, 0.4 * error)
+    if error - train < max(MATERIAL * error, spread):
         return None
     for trial in evidence.helpful("increase_lambda", "fewer_features"):
         if trial.contrast.gain > MATERIAL and trial.contrast.error < error:
             return f"{gap}, and {trial.change} brings it to {figure(trial.contrast.error)}"
-    # One wild prediction inflates the standard error as much as the error.
-    spread = min(standard_error(evidence.winner, evidence.study) or error, 0.4 * error)
     if error - train < 1.65 * spread:
         return None
+    reference = _far_better_reference(evidence)
+    if reference is not None and reference > (train + error) / 2:
+        return f"{gap}, and a smoother reference model has {figure(reference)}"
     if growth and growth.gain > 1.5 * MATERIAL:
         return f"{gap}, and four times the rows should lower it by {growth.gain:.0%}"
     return f"{gap}, which meets the goal" if goal is not None and train <= goal else None
+
+
+def _far_better_reference(evidence: Evidence) -> float | None:
+    found = evidence.reference
+    return found.error if found and evidence.reference_wins and found.gain > MATERIAL else None

@@ -158,7 +158,4 @@ def _axes(means: Floats, rows: Ints) -> Floats:
 
 def _score_folds(study: Study, train: Ints) -> Ints:
     """Rows that belong together share a fold."""
-    units = train if study.groups is None else study.groups[train]
-    if not study.ordered:
-        units = np.random.default_rng(study.seed).permutation(units.max() + 1)[units]
-    return independent_blocks(units, study.ordered, SCORE_FOLDS)
+    return independent_blocks(study.lined_up(train, study.seed), study.ordered, SCORE_FOLDS)
