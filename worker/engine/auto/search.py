@@ -4,7 +4,7 @@ What is proposed follows from the table, the spec and the errors so far. The clo
 which proposals there is still time for.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 
 import numpy as np
@@ -24,7 +24,7 @@ from worker.engine.fitting import export_share, fit_units, unit_seconds
 from worker.engine.leaderboard import Leaderboard, skipped
 
 # What a proposal may cost, folds and refit together, as a share of the time limit.
-FIRST_ANSWER, PROBE, MAIN, LATER = 0.05, 0.13, 0.42, 0.3
+FIRST_ANSWER, PROBE, MAIN, LATER = 0.05, 0.13, 0.45, 0.3
 # Probes that together cost more than this share of the limit must first do well on one fold.
 RACED = 0.3
 # A round is full at this share of the limit, or at this many proposals.
@@ -61,11 +61,16 @@ class Search:
     def _first_round(self) -> list[Unit]:
         answers = self._propose(portfolio.first_answers(self._sizer(FIRST_ANSWER), self.features))
         probes = self._propose(portfolio.probes(self._sizer(PROBE), self.features))
+        if all(spec.family == "polynomial" for unit in probes for spec in unit.candidates.values()):
+            # The table is too large for probes, so the time goes to a tree model and a network.
+            larger = portfolio.probes(self._sizer(MAIN), self.features)
+            firsts = {each[0].family: each for each in reversed(list(larger)) if each}
+            probes += self._propose(firsts.get(name, []) for name in ("boosting", "network"))
         if self._estimate(probes) > RACED * self.limit:
             probes = [unit.model_copy(update={"folds": [0]}) for unit in probes if 0 in unit.folds]
         return answers + probes
 
-    def _propose(self, proposals: Iterator[Proposal]) -> list[Unit]:
+    def _propose(self, proposals: Iterable[Proposal]) -> list[Unit]:
         units = []
         for proposal in proposals:
             named = self._named(proposal)
@@ -143,6 +148,8 @@ class Search:
         runs = sorted(runs, key=lambda run: next(families[run.spec.family]))[:MAX_MEMBERS]
         while len(runs) > 1:
             weights, _ = evidence.blended(self.board, runs)
+            if np.count_nonzero(weights) < 2:
+                return
             costs = np.array([self.pace.export(run.spec) for run in runs]) * (weights > 0)
             if self.pace.wall(costs.tolist()) <= max(self.left, costs.max()):
                 name = f"c{len(self.listed) + 1}"
