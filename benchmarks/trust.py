@@ -17,8 +17,9 @@ from benchmarks.trust_problems import PROBLEMS, Problem
 from schemas.candidates import Single
 from schemas.spec import TASK_METRICS
 from tests.inline import rows_of, run_inline
-from tests.studies import make_study, no_pulse
+from tests.studies import make_study
 from worker.engine import metrics
+from worker.engine.families.base import no_pulse
 from worker.engine.standings import trial
 from worker.engine.study import Fold
 from worker.engine.trust.intervals import error_interval

@@ -32,7 +32,9 @@ class Split(Schema):
 
     method: Literal["random", "group", "time", "column"] = "random"
     column: str | None = None
-    cv: float = Field(default=0.2, ge=0, lt=1, description="A share of all rows.")
+    cv: float = Field(
+        default=0.2, ge=0, lt=1, description="A share of all rows. For k-fold, set `folds`."
+    )
     test: float = Field(default=0.2, ge=0, lt=0.5, description="A share of all rows.")
     folds: Annotated[int, Field(ge=2, le=100)] | None = Field(
         default=None, description="k-fold over the non-test rows, in place of one cv set."

@@ -37,10 +37,6 @@ def make_study(columns, y, *, folds=None, cv=0.25, metric=None, seed=1, dates=()
     return Study(table, y, classes, metric, seed, list(table.columns), parts, final)
 
 
-def no_pulse():
-    pass
-
-
 def run_exported(model, table, rows, classes=0):
     """What the model's ONNX graph predicts for these rows, in plain onnxruntime."""
     import onnxruntime

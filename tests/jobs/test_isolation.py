@@ -81,8 +81,11 @@ def test_changing_cv_rows_changes_no_transform_or_weight(family, classes):
         assert before.files[name] == after.files[name]
 
 
-def test_sealed_test_rows_are_neither_scored_nor_shown():
-    outcome = run_inline(sided(0), target="y", candidates=[SINGLES["polynomial"]], score_test=False)
+@pytest.mark.parametrize("classes", [0, 2, 3])
+@pytest.mark.parametrize("family", SINGLES)
+def test_sealed_test_rows_are_neither_scored_nor_shown(family, classes):
+    spec = {"candidates": [SINGLES[family]], "score_test": False, "diagnose": False}
+    outcome = run_inline(sided(classes), target="y", **spec)
     rows = rows_of(outcome)
     assert outcome.result.selected.test_error is None
     assert rows.actual.isna().equals(rows.part == "test")

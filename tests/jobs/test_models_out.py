@@ -49,7 +49,10 @@ def test_predict_and_plain_onnxruntime_give_the_reported_test_error(client, fami
     outputs = run_onnx(model, test.astype("str").fillna(""))
     assert error_of(test, outputs[-1]) == reported
 
-    stored = csv_artifact(client, job, "predictions.csv").set_index("row").loc[test.index]
+    stored = csv_artifact(client, job, "predictions.csv")
+    everywhere = run_onnx(model, table.astype("str").fillna(""))[0]
+    assert stored.predicted.tolist() == pytest.approx(everywhere.tolist(), abs=1e-9)
+    stored = stored.loc[test.index]
     assert stored.actual.tolist() == test.y.tolist()
     assert stored.predicted.tolist() == pytest.approx(answer["predictions"], abs=1e-9)
     assert outputs[0].tolist() == pytest.approx(answer["predictions"], abs=1e-9)

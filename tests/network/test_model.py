@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from schemas.candidates import Network
-from tests.studies import make_study, make_table, no_pulse, run_exported
+from tests.studies import make_study, make_table, run_exported
 from worker.engine import columns
 from worker.engine.arrays import pack, unpack
 from worker.engine.families import network
+from worker.engine.families.base import no_pulse
 
 ROWS = 200
 SPEC = Network(hidden=[9, 6], learning_rate=0.01, epochs=10, knots=3)

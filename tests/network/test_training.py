@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from schemas.candidates import Network
-from tests.studies import make_study, make_table, no_pulse
+from tests.studies import make_study, make_table
 from worker.engine.families import network
-from worker.engine.families.base import Failure, Fit
+from worker.engine.families.base import Failure, Fit, no_pulse
 from worker.engine.families.network import routes
 from worker.engine.families.network.examples import Examples
 from worker.engine.families.network.layers import Layer, Link
@@ -220,7 +220,8 @@ def test_planning_and_exporting_a_saved_model_do_not_load_tensorflow(tmp_path, p
     script = f"""
 import sys, numpy as np
 from schemas.candidates import Network
-from tests.studies import make_study, no_pulse
+from tests.studies import make_study
+from worker.engine.families.base import no_pulse
 from worker.engine.families import network
 study, spec = make_study(np.eye(4), np.arange(4.0)), Network()
 network.batches([spec], study), network.transforms([spec], study)

@@ -6,8 +6,8 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
 
 from schemas.candidates import Polynomial
-from tests.studies import no_pulse
 from worker.engine.families import polynomial
+from worker.engine.families.base import no_pulse
 
 
 def grid(degrees, lambdas, **others):

@@ -6,8 +6,9 @@ import pytest
 from sklearn import metrics
 
 from tests.polynomial.reference import classes_of, classifier, grid, mixed_table, scored, terms
-from tests.studies import make_study, no_pulse
+from tests.studies import make_study
 from worker.engine.families import polynomial
+from worker.engine.families.base import no_pulse
 from worker.engine.families.polynomial import curvature, design
 from worker.engine.study import Fold
 

@@ -6,9 +6,10 @@ import pytest
 from sklearn.preprocessing import PolynomialFeatures
 
 from tests.polynomial.reference import classes_of, grid, mixed_table, scored
-from tests.studies import make_study, make_table, no_pulse, run_exported
+from tests.studies import make_study, make_table, run_exported
 from worker.engine import columns as raw
 from worker.engine.families import polynomial
+from worker.engine.families.base import no_pulse
 
 SPECS = [
     *grid([1, 2, 4], [1]),

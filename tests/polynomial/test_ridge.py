@@ -9,9 +9,9 @@ from sklearn.model_selection import TimeSeriesSplit, train_test_split
 
 from tests.jobs.test_lab import EXACT, TRUNCATED
 from tests.polynomial.reference import grid, mixed_table, regression, scored, terms
-from tests.studies import make_study, no_pulse
+from tests.studies import make_study
 from worker.engine.families import polynomial
-from worker.engine.families.base import Failure
+from worker.engine.families.base import Failure, no_pulse
 from worker.engine.study import Fold
 
 ERRORS = {

@@ -1,5 +1,5 @@
-from tests.studies import no_pulse
 from worker.engine.families import family
+from worker.engine.families.base import no_pulse
 
 
 def scored(specs, study):

@@ -10,9 +10,10 @@ from schemas.diagnosis import ActionName
 from schemas.results import Candidate
 from schemas.spec import Spec
 from tests.inline import run_inline
-from tests.studies import make_study, no_pulse
+from tests.studies import make_study
 from worker.engine.clock import OutOfTime
 from worker.engine.diagnosis import diagnose
+from worker.engine.families.base import no_pulse
 from worker.engine.standings import baseline, trial
 
 SIX = list(get_args(ActionName))
@@ -138,8 +139,9 @@ def test_a_blends_advice_names_its_stand_in_and_keeps_the_blend():
     frame["y"] += 2 * frame.x0 * frame.x1
     members = polynomial(features=["x0", "x1"]) + polynomial(features=["x0"])
     blend = [{"family": "blend", "members": members}]
-    action = diagnosed(frame, blend, split={"folds": 3})[1]["polynomial_features"]
-    assert action.advice == "try" and "stands in" in action.evidence
+    diagnosis, actions = diagnosed(frame, blend, split={"folds": 3})
+    action = actions["polynomial_features"]
+    assert action.advice == "try" and "the blend's polynomial member" in diagnosis.summary
     candidates = Spec.model_validate(action.spec).model_dump()["candidates"]
     assert candidates[0]["members"][-1]["degree"] > 1
 
@@ -203,3 +205,23 @@ def test_trust_and_diagnosis_import_nothing_slow():
         "print([name for name in ('scipy', 'sklearn', 'pandas') if name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+def test_an_error_that_is_nothing_beside_the_baseline_needs_no_advice():
+    frame = linear(2_000).assign(y=lambda frame: frame.x0 + frame.x1)
+    diagnosis, actions = diagnosed(frame, polynomial(**{"lambda": 0.01}))
+    assert diagnosis.verdict == "good_fit"
+    assert {each.advice for each in actions.values()} == {"skip"}
+    _, actions = diagnosed(frame, polynomial(**{"lambda": 0.01}), goal_error=1e-14)
+    assert actions["decrease_lambda"].advice == "try"
+
+
+def test_a_bias_that_no_power_cures_still_has_something_to_try(client, shared_data):
+    """Charges depend on BMI for smokers alone, and indicators are never crossed with numbers."""
+    job = client.succeed(
+        shared_data / "real" / "insurance.csv", target="charges", candidates=polynomial()
+    )
+    diagnosis = job["result"]["diagnosis"]
+    assert diagnosis["verdict"] == "high_bias"
+    tries = [each["action"] for each in diagnosis["actions"] if each["advice"] == "try"]
+    assert tries == ["more_features"]

@@ -82,6 +82,12 @@ def matrix_widths(columns: Sequence[FittedColumn]) -> tuple[int, int]:
     return len(number_columns(columns)), sum(map(indicator_count, columns))
 
 
+def category_widths(table: Table) -> list[int]:
+    """At most how many indicators each category becomes, from the shapes alone."""
+    words = [each for each in table.columns.values() if isinstance(each, Category)]
+    return [min(len(each.values), MAX_CATEGORIES + 1) for each in words]
+
+
 def codes(column: CategoryColumn, table: Table, rows: Ints) -> Ints:
     """Each row's position in `categories`, or one past the last for a rare or unseen value."""
     cells = table.category(column.name)
@@ -107,7 +113,7 @@ def cycles(column: NumberColumn, values: Floats) -> list[Floats]:
 def matrix(columns: Sequence[FittedColumn], table: Table, rows: Ints) -> Floats:
     """The filled numbers, then the indicators, in column-major order."""
     numeric, indicators = matrix_widths(columns)
-    out = np.zeros((numeric + indicators, len(rows)))
+    out = np.empty((numeric + indicators, len(rows)))
     next_number, start = 0, numeric
     for column in columns:
         block = out[start : start + indicator_count(column)]
@@ -115,12 +121,14 @@ def matrix(columns: Sequence[FittedColumn], table: Table, rows: Ints) -> Floats:
         if isinstance(column, CategoryColumn):
             np.equal(np.arange(len(block))[:, None], codes(column, table, rows), out=block)
             continue
-        raw = table.numbers(column.name)[rows]
-        out[next_number] = filled(column, raw)
-        for position, wave in enumerate(cycles(column, out[next_number])):
+        # Any mode but "raise" writes straight to `out`.
+        values = table.numbers(column.name).take(rows, out=out[next_number], mode="clip")
+        if (missing := np.isnan(values)).any():
+            values[missing] = column.fill
+        for position, wave in enumerate(cycles(column, values)):
             block[position] = wave
         if column.indicator:
-            block[-1] = np.isnan(raw)
+            block[-1] = missing
         next_number += 1
     return out.T
 

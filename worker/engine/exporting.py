@@ -10,7 +10,7 @@ from schemas.work import Output, Unit
 from worker.engine.arrays import Floats, Ints, pack, unpack
 from worker.engine.context import Context
 from worker.engine.families import family
-from worker.engine.fitting import read_saved
+from worker.engine.fitting import PREDICTED, read_saved
 from worker.engine.graph import Graph, member_output
 from worker.engine.preparation import Prepared
 
@@ -24,7 +24,10 @@ class Exported:
 
 
 def run_export(unit: Unit, prepared: Prepared, rows: Ints, context: Context) -> Output:
-    """Fit on the study, which has no test rows, and only then predict `rows` of the table."""
+    """Fit on the study, which has no test rows, and only then predict `rows` of the table.
+
+    Those begin with the study's own.
+    """
     ((name, spec),) = unit.candidates.items()
     saved = read_saved(context.read(unit.sources[0]), name) if unit.sources else None
     model = family(spec.family).fit(spec, prepared.study.using(spec), saved, context.pulse)
@@ -35,8 +38,10 @@ def run_export(unit: Unit, prepared: Prepared, rows: Ints, context: Context) -> 
         "transforms": model.transforms().model_dump_json().encode(),
         **{f"files/{file}": content for file, content in model.files().items()},
     }
+    known = [saved[PREDICTED]] if saved and PREDICTED in saved else []
     with np.errstate(all="ignore"):
-        predictions = model.predict(prepared.table, rows)
+        rest = model.predict(prepared.table, rows[len(prepared.studied) if known else 0 :])
+    predictions = np.concatenate([*known, rest])
     arrays = {key: np.frombuffer(text, np.uint8) for key, text in texts.items()}
     return Output(blob=pack(arrays | {"predictions": predictions}))
 

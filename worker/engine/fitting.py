@@ -24,6 +24,8 @@ PREDICT = 0.2
 ROOMY = 0.1
 # There, candidates share work only with those that cost about as much: within this factor.
 TIER = 3
+# Among a candidate's saved arrays, its predictions for the study's rows.
+PREDICTED = "predicted"
 
 
 def fit_units(
@@ -85,6 +87,8 @@ def run_fit(unit: Unit, study: Study, context: Context, closing: float) -> Outpu
     keep = study.blending or (study.metric == "auc_error" and len(study.folds) > 1)
     scores, losses, reserve, elapsed = [], [], 0.0, 0.0
     arrays: dict[str, Array] = {}
+    # Only the unit's likeliest winner keeps its predictions for the export.
+    leader, lowest = dict[str, Array](), np.inf
     with suppress(OutOfTime):
         clock.pulse()
         for fit in scoring.score(unit.candidates, folds, study, clock.pulse):
@@ -103,12 +107,15 @@ def run_fit(unit: Unit, study: Study, context: Context, closing: float) -> Outpu
                 arrays[f"train/{name}"] = fit.train_predictions
             for part, values in (fit.saved or {}).items():
                 arrays[f"saved/{fit.score.candidate}/{part}"] = values
+            if fit.all_predictions is not None and (error := fit.score.cv_error or 0.0) < lowest:
+                leader = {f"saved/{fit.score.candidate}/{PREDICTED}": fit.all_predictions}
+                lowest = error
     if not scores:
         return Output(out_of_time=clock.expired)
     arrays["losses"] = np.array(losses)
     arrays["names"] = np.array([f"{score.candidate}/{score.fold}" for score in scores])
     scores = [score.model_copy(update={"seconds": elapsed / len(scores)}) for score in scores]
-    return Output(scores, pack(arrays), reserve, clock.expired)
+    return Output(scores, pack(arrays | leader), reserve, clock.expired)
 
 
 def read_fits(done: Done, context: Context) -> list[Scored]:

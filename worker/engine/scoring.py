@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -25,6 +26,7 @@ class Scored:
     cv_predictions: Floats | None = None
     train_predictions: Floats | None = None
     saved: Arrays | None = None
+    all_predictions: Floats | None = None
 
 
 def sharing_work(candidates: Mapping[str, Single]) -> list[dict[str, Single]]:
@@ -45,11 +47,10 @@ def score(
             yield scored(names[fit.index], fit, study)
 
 
-def constant_fit(index: int, fold: Fold, study: Study) -> Fit:
+def constant_fit(fold: Fold, study: Study) -> Fit:
     on_train = study.constant_prediction(fold.train, len(fold.train))
     on_cv = study.constant_prediction(fold.train, len(fold.cv))
-    error, parameters = study.error(fold.train, on_train), max(1, study.classes - 1)
-    return Fit(index, fold, on_cv, error, parameters, None, on_train[:: fold.sample_step])
+    return Fit.of(fold, study, on_train, on_cv, max(1, study.classes - 1))
 
 
 def scored(name: str, fit: Fit | Failure, study: Study) -> Scored:
@@ -74,42 +75,33 @@ def scored(name: str, fit: Fit | Failure, study: Study) -> Scored:
         cv_error=cv_error,
         parameters=fit.parameters,
     )
-    return Scored(score, losses, fit.cv_predictions, fit.train_predictions, fit.saved)
+    return Scored(
+        score, losses, fit.cv_predictions, fit.train_predictions, fit.saved, fit.all_predictions
+    )
 
 
 def _fits(
     specs: Sequence[Single], folds: Sequence[Fold], study: Study, pulse: Pulse
 ) -> Iterator[Fit | Failure]:
-    waiting = {(index, fold) for index in range(len(specs)) for fold in folds}
-    one_class = [fold for fold in folds if study.classes and not np.ptp(study.y[fold.train])]
+    indices = range(len(specs))
     if not study.features:
         reason = "None of its features varies in the training rows."
-        yield from (Failure(index, fold, reason) for fold in folds for index in range(len(specs)))
+        yield from (Failure(index, fold, reason) for fold in folds for index in indices)
         return
+    usual = [fold for fold in folds if not study.classes or np.ptp(study.y[fold.train])]
+    for one_class in (fold for fold in folds if fold not in usual):
+        yield from constant_fit(one_class, study).at(*indices)
+    waiting = dict.fromkeys(product(indices, usual))
     try:
-        for fit in _family_fits(specs, folds, one_class, study, pulse):
-            waiting.discard((fit.index, fit.fold))
+        for fit in family(specs[0].family).score(specs, usual, study, pulse) if usual else ():
+            del waiting[fit.index, fit.fold]
             yield fit
     except Exception as error:  # Whatever `pulse` raises is no Exception, and passes through.
         log.warning("A %s fit failed", specs[0].family, exc_info=True)
-        for index, fold in sorted(waiting, key=lambda pair: (pair[0], pair[1].index)):
-            yield Failure(index, fold, explain(error))
+        yield from (Failure(index, fold, _explain(error)) for index, fold in waiting)
 
 
-def _family_fits(
-    specs: Sequence[Single],
-    folds: Sequence[Fold],
-    one_class: Sequence[Fold],
-    study: Study,
-    pulse: Pulse,
-) -> Iterator[Fit | Failure]:
-    for fold in one_class:
-        yield from (constant_fit(index, fold, study) for index in range(len(specs)))
-    if usual := [fold for fold in folds if fold not in one_class]:
-        yield from family(specs[0].family).score(specs, usual, study, pulse)
-
-
-def explain(error: Exception) -> str:
+def _explain(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return "The fit ran out of memory."
     if isinstance(error, FloatingPointError | OverflowError):

@@ -31,7 +31,7 @@ class Assignment:
     groups: Ints | None
 
     def rows(self, *parts: int) -> Ints:
-        return np.flatnonzero(np.isin(self.part, parts))
+        return np.flatnonzero(np.logical_or.reduce([self.part == each for each in parts]))
 
 
 def assign(table: Table, spec: Spec, usable: Ints, copies: Ints | None) -> Assignment:

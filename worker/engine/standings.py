@@ -66,7 +66,6 @@ def trial(
 def baseline(study: Study) -> Standing:
     """The constant prediction. Its candidate has errors, and no spec."""
     fits = [
-        scoring.scored("baseline", scoring.constant_fit(0, fold, study), study)
-        for fold in study.folds
+        scoring.scored("baseline", scoring.constant_fit(fold, study), study) for fold in study.folds
     ]
     return standing(Candidate.model_construct(id="baseline"), fits, study.folds, study)

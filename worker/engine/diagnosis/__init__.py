@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 
 FEWEST_CV_ROWS = 8
 FEWEST_TRAIN_ROWS = 12
+# Misses of this share of the baseline's are not worth advice, unless a goal asks for less.
+NEGLIGIBLE_MISS = 1e-4
 
 
 def diagnose(
@@ -44,10 +46,12 @@ def diagnose(
         evidence.obstacle = f"{train_rows} training and {cv_rows} cv rows are too few to tell"
     else:
         evidence.learnt = beats_baseline(winner, [winner], baseline, study)
-        evidence.exact = bool(winner.losses.sum() / cv_rows <= rounding_loss(study))
+        evidence.exact = _exact(evidence, baseline)
         with _survived(evidence), np.errstate(all="ignore"):
             _gather(evidence, Bench(study, winner, budget, pulse), result)
     judged, summary = verdict.verdict(evidence)
+    if evidence.stand_in and evidence.subject:
+        summary += f" The trial fits vary the blend's {evidence.subject.family} member."
     return Diagnosis(
         verdict=judged,
         summary=summary,
@@ -55,6 +59,15 @@ def diagnose(
         learning_curve=evidence.curve,
         actions=advice.actions(evidence),
     )
+
+
+def _exact(evidence: Evidence, baseline: Standing) -> bool:
+    study, loss = evidence.study, evidence.winner.losses.sum()
+    least = rounding_loss(study) * len(study.cv_rows)
+    if not study.classes and evidence.spec.goal_error is None:
+        share = NEGLIGIBLE_MISS if study.metric == "mae" else NEGLIGIBLE_MISS**2
+        least = max(least, share * baseline.losses.sum())
+    return bool(loss <= least)
 
 
 def _gather(evidence: Evidence, bench: Bench, result: Result) -> None:

@@ -38,7 +38,7 @@ def _action(name: ActionName, evidence: Evidence) -> Action:
     if name == "more_data":
         return _more_data(evidence)
     if isinstance(trial, str):
-        return Action(action=name, advice="skip", evidence=_about(evidence, trial))
+        return Action(action=name, advice="skip", evidence=trial)
     if trial:
         return _tried(name, trial, evidence)
     advice, reason = _new_columns(evidence) if name == "more_features" else _untried(name, evidence)
@@ -53,13 +53,6 @@ def _untried(name: ActionName, evidence: Evidence) -> tuple[Advice, str]:
         gap = f"The train error, {figure(train)}, is close to the cv error, {figure(error)}"
         return "skip", f"{gap}, so there is little overfitting to cure."
     return "unknown", f"Not tried: {evidence.shortfall}."
-
-
-def _about(evidence: Evidence, sentence: str) -> str:
-    sentence = sentence[0].upper() + sentence[1:]
-    if not evidence.stand_in or not evidence.subject:
-        return sentence
-    return f"{sentence} (The blend's {evidence.subject.family} member stands in for it.)"
 
 
 def _more_data(evidence: Evidence) -> Action:
@@ -78,21 +71,22 @@ def _more_data(evidence: Evidence) -> Action:
         advice = "skip"
     expected = evidence.error * (1 - gain)
     reason = (
-        f"from {growth.smaller.rows:,} to {growth.larger.rows:,} training rows the cv error went "
+        f"From {growth.smaller.rows:,} to {growth.larger.rows:,} training rows the cv error went "
         f"from {figure(growth.smaller.cv_error)} to {figure(growth.larger.cv_error)}. On "
         f"{4 * len(study.final.train):,} the winner's should be about {figure(expected)}: "
         f"{gain:.0%} lower, give or take {max(growth.spread, 0.01):.0%}."
     )
-    reason = _about(evidence, reason)
     return Action(action="more_data", advice=advice, evidence=reason, expected_error=expected)
 
 
 def _tried(name: ActionName, trial: Trial, evidence: Evidence) -> Action:
     contrast = trial.contrast
-    reason = (
-        f"{trial.change}{f' (candidate {trial.candidate})' if trial.candidate else ''} takes the "
-        f"cv error from {figure(contrast.before)} to {figure(contrast.after)}"
-    )
+    before, after = figure(contrast.before), figure(contrast.after)
+    effect = f"takes the cv error from {before} to {after}"
+    if before == after:
+        effect = f"leaves the cv error at {after}"
+    source = f" (candidate {trial.candidate})" if trial.candidate else ""
+    reason = f"{trial.change}{source} {effect}"
     if contrast.sample:
         reason += f" when fitted on {contrast.sample:,} of the training rows"
     elif contrast.cv_rows:
@@ -112,7 +106,7 @@ def _tried(name: ActionName, trial: Trial, evidence: Evidence) -> Action:
     return Action(
         action=name,
         advice=advice,
-        evidence=_about(evidence, f"{reason}."),
+        evidence=f"{reason[0].upper()}{reason[1:]}.",
         expected_error=None if contrast.sample or evidence.stand_in else contrast.error,
         spec=job,
     )

@@ -5,10 +5,10 @@ from math import log10
 
 from schemas.candidates import Boosting, Forest, Network, Polynomial, Single
 from schemas.limits import Limits
-from schemas.widths import MAX_CATEGORIES, PERIODS
+from schemas.widths import PERIODS
+from worker.engine.columns import category_widths
 from worker.engine.diagnosis.reference import Relevance
 from worker.engine.study import Study
-from worker.engine.table import Category
 from worker.engine.trust.follow_up import listed
 
 MOST_LAMBDA = 1e30
@@ -101,10 +101,9 @@ def higher_degree(spec: Single, study: Study) -> Changes:
 
 def _widths(study: Study) -> tuple[int, int]:
     """How many numeric columns there are, and at most how many indicators."""
-    words = [each for each in study.table.columns.values() if isinstance(each, Category)]
-    numeric = len(study.features) - len(words)
-    indicators = sum(min(len(each.values), MAX_CATEGORIES + 1) for each in words)
-    return numeric, indicators + numeric + 2 * len(PERIODS) * len(study.table.dates)
+    hot = category_widths(study.table)
+    numeric = len(study.features) - len(hot)
+    return numeric, sum(hot) + numeric + 2 * len(PERIODS) * len(study.table.dates)
 
 
 def fewer_columns(spec: Single, study: Study, relevance: Relevance | None) -> Changes:

@@ -75,7 +75,7 @@ class Evidence:
     shortfall: str = "the fits would take longer than the search did"
     # The winner clearly beats the constant prediction.
     learnt: bool = False
-    # Its cv error is zero but for rounding.
+    # Its cv error is as good as zero.
     exact: bool = False
     # The model that the fits vary: the winner, or one member as a blend's stand-in.
     subject: Single | None = None

@@ -15,7 +15,7 @@ def verdict(evidence: Evidence) -> tuple[Verdict, str]:
         return "unclear", f"{evidence.obstacle}."
     error, goal = figure(evidence.error), evidence.spec.goal_error
     if evidence.exact:
-        return "good_fit", f"The winner fits the cv rows exactly: its error is {error}."
+        return "good_fit", f"The winner fits the cv rows all but exactly: its error is {error}."
     if goal is not None and evidence.goal_met:
         return "good_fit", f"The cv error, {error}, meets the goal of {figure(goal)}."
     bias, variance = _bias(evidence), _variance(evidence)

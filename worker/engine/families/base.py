@@ -1,7 +1,7 @@
 """What a family of models provides. A family is a module with these functions."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import numpy as np
@@ -17,6 +17,12 @@ if TYPE_CHECKING:
 # Raises when the work must stop. It is cheap: call it at least every 0.1 s.
 Pulse = Callable[[], None]
 Spec = TypeVar("Spec", contravariant=True)
+
+MOST_KEPT_PREDICTIONS = 2**21
+
+
+def no_pulse() -> None:
+    """For work that is never stopped."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,31 @@ class Fit:
     saved: Arrays | None = None
     # For `fold.train_sample`. Needed only when `study.blending`, for a blend's train error.
     train_predictions: Floats | None = None
+    # Beside `saved`, for every row of the study, so that an export need not predict them again.
+    all_predictions: Floats | None = None
+
+    @classmethod
+    def of(
+        cls,
+        fold: Fold,
+        study: Study,
+        on_train: Floats,
+        on_cv: Floats,
+        parameters: int,
+        saved: Arrays | None = None,
+    ) -> "Fit":
+        """At index 0, from its predictions for all of the fold's rows."""
+        sample = on_train[:: fold.sample_step].copy() if study.blending else None
+        everywhere = None
+        if saved is not None and on_train.size + on_cv.size <= MOST_KEPT_PREDICTIONS:
+            everywhere = np.empty((study.table.rows, *on_train.shape[1:]))
+            everywhere[fold.train], everywhere[fold.cv] = on_train, on_cv
+        error = study.error(fold.train, on_train)
+        return cls(0, fold, on_cv, error, parameters, saved, sample, everywhere)
+
+    def at(self, *indices: int) -> list["Fit"]:
+        """The same fit, for each of the equal specs that asked for it."""
+        return [replace(self, index=index) for index in indices]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 from schemas.candidates import Boosting
 from schemas.transforms import Transforms
 from worker.engine.arrays import Arrays, Floats, Ints
-from worker.engine.families.base import Batch, Failure, Fit, Pulse
+from worker.engine.families.base import Batch, Failure, Fit, Pulse, no_pulse
 from worker.engine.families.trees import stages
 from worker.engine.families.trees.bins import MISSING
 from worker.engine.families.trees.booster import Booster, bin_fold, predictions
@@ -91,7 +91,7 @@ def score(
                     continue
                 saved = booster.save() if fold is study.final else None
                 predicted = booster.predict(binned.train), booster.predict(binned.cv)
-                yield from stages.fits(indices, fold, study, *predicted, booster.leaves, saved)
+                yield from Fit.of(fold, study, *predicted, booster.leaves, saved).at(*indices)
 
 
 def fit(spec: Boosting, study: Study, saved: Arrays | None, pulse: Pulse) -> BoostedTrees:
@@ -108,7 +108,7 @@ def fit(spec: Boosting, study: Study, saved: Arrays | None, pulse: Pulse) -> Boo
 
 
 def transforms(specs: Sequence[Boosting], study: Study) -> list[Transforms]:
-    return [fit_inputs(study, study.final.train, lambda: None).inputs.transforms()] * len(specs)
+    return [fit_inputs(study, study.final.train, no_pulse).inputs.transforms()] * len(specs)
 
 
 def warm_up() -> None:

@@ -11,7 +11,7 @@ from onnx import TensorProto
 from schemas.candidates import Forest
 from schemas.transforms import Scale, Transforms
 from worker.engine.arrays import Array, Arrays, Floats, Ints
-from worker.engine.families.base import Batch, Failure, Fit, Pulse, over_all_classes
+from worker.engine.families.base import Batch, Failure, Fit, Pulse, no_pulse, over_all_classes
 from worker.engine.families.trees import stages
 from worker.engine.families.trees.ensemble import MAX_LEAVES, TOO_LARGE, Ensemble, row_blocks
 from worker.engine.families.trees.export import tree_sums
@@ -158,7 +158,7 @@ def _score_run(
             means = [np.divide(each, trees, each if trees == run.length else None) for each in sums]
             on_train, on_cv = (_predictions(mean, narrow.targets) for mean in means)
             saved = keeper.save() if keeper else None
-            yield from stages.fits(run.stages[trees], fold, study, on_train, on_cv, leaves, saved)
+            yield from Fit.of(fold, study, on_train, on_cv, leaves, saved).at(*run.stages[trees])
 
 
 def _predictions(mean: Floats, targets: Targets) -> Floats:
@@ -180,7 +180,7 @@ def fit(spec: Forest, study: Study, saved: Arrays | None, pulse: Pulse) -> Fores
 
 
 def transforms(specs: Sequence[Forest], study: Study) -> list[Transforms]:
-    narrow = narrow_fold(study.final, study, lambda: None)
+    narrow = narrow_fold(study.final, study, no_pulse)
     return [_transforms(narrow.inputs, narrow.scale)] * len(specs)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from schemas.candidates import Network
 from schemas.transforms import Transforms
 from worker.engine.arrays import Arrays
-from worker.engine.families.base import Failure, Fit, Pulse
+from worker.engine.families.base import Failure, Fit, Pulse, no_pulse
 from worker.engine.families.network.inputs import Inputs
 from worker.engine.families.network.model import NetworkModel
 from worker.engine.families.network.planning import batches, seconds
@@ -32,15 +32,9 @@ def score(
                 yield Failure(index, fold, str(error))
                 continue
             on_train = model.predict(study.table, fold.train, pulse)
-            yield Fit(
-                index,
-                fold,
-                cv_predictions=model.predict(study.table, fold.cv, pulse),
-                train_error=study.error(fold.train, on_train),
-                parameters=model.parameters,
-                saved=model.save() if fold is study.final else None,
-                train_predictions=on_train[:: fold.sample_step].copy() if study.blending else None,
-            )
+            on_cv = model.predict(study.table, fold.cv, pulse)
+            saved = model.save() if fold is study.final else None
+            yield from Fit.of(fold, study, on_train, on_cv, model.parameters, saved).at(index)
 
 
 def fit(spec: Network, study: Study, saved: Arrays | None, pulse: Pulse) -> NetworkModel:
@@ -53,7 +47,7 @@ def fit(spec: Network, study: Study, saved: Arrays | None, pulse: Pulse) -> Netw
 
 
 def transforms(specs: Sequence[Network], study: Study) -> list[Transforms]:
-    inputs = _inputs_by_knots(specs, study.final, study, lambda: None)
+    inputs = _inputs_by_knots(specs, study.final, study, no_pulse)
     return [inputs[spec.knots].transforms for spec in specs]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from schemas.transforms import Transforms
 from worker.engine.arrays import Arrays, Floats, Ints
-from worker.engine.families.base import Pulse
+from worker.engine.families.base import Pulse, no_pulse
 from worker.engine.families.network.examples import Coding
 from worker.engine.families.network.inputs import Inputs
 from worker.engine.families.network.layers import (
@@ -45,7 +45,7 @@ class NetworkModel:
     def parameters(self) -> int:
         return sum(kernel.size + bias.size for kernel, bias in self.trained)
 
-    def predict(self, table: Table, rows: Ints, pulse: Pulse = lambda: None) -> Floats:
+    def predict(self, table: Table, rows: Ints, pulse: Pulse = no_pulse) -> Floats:
         scores = np.empty((len(rows), output_count(self.classes)))
         with np.errstate(all="ignore"):
             for stretch, block in self.inputs.blocks(table, rows):

@@ -6,7 +6,8 @@ from math import ceil
 import numpy as np
 
 from schemas.candidates import Network
-from schemas.widths import MAX_CATEGORIES, PERIODS
+from schemas.widths import PERIODS
+from worker.engine.columns import category_widths
 from worker.engine.families.base import Batch
 from worker.engine.families.network.layers import Link, output_count
 from worker.engine.families.network.routes import FLOP_SECONDS, Route, choose_route
@@ -56,11 +57,13 @@ def batches(specs: Sequence[Network], study: Study) -> list[Batch]:
 
 
 def _likely_inputs(table: Table, spec: Network) -> int:
-    inputs = 2 * len(PERIODS) * len(table.dates & table.columns.keys())
+    inputs = 2 * len(PERIODS) * len(table.dates & table.columns.keys()) + sum(
+        category_widths(table)
+    )
     for column in table.columns.values():
         if isinstance(column, Category):
-            inputs += min(len(column.values), MAX_CATEGORIES + 1)
-        elif spec.knots:
+            continue
+        if spec.knots:
             distinct = len(np.unique(column[:: ceil(table.rows / _GLANCE_ROWS)]))
             inputs += min(spec.inputs(1, 0), distinct) if distinct > 2 else 1
         else:

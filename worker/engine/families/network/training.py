@@ -6,7 +6,7 @@ import numpy as np
 
 from schemas.candidates import Network
 from worker.engine.arrays import Ints
-from worker.engine.families.base import Pulse
+from worker.engine.families.base import Pulse, no_pulse
 from worker.engine.families.network.descent import descending
 from worker.engine.families.network.examples import Coding, Examples
 from worker.engine.families.network.inputs import Inputs
@@ -63,7 +63,7 @@ def prepare_programs() -> None:
     examples = Examples(np.zeros((1, 1), np.float32), np.zeros(1, np.float32), Link.IDENTITY)
     for bucket in COMPILED_AHEAD:
         start, route = glorot([1, 1, 1], rng), compiled_route(bucket)
-        with descending(Network(), start, examples, route, rng, lambda: None) as descent:
+        with descending(Network(), start, examples, route, rng, no_pulse) as descent:
             descent.advance(1)
             descent.layers()
     for link, large in product(Link, (False, True)):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from schemas.candidates import Polynomial
 from schemas.transforms import Transforms
 from worker.engine.arrays import Arrays
-from worker.engine.families.base import Failure, Fit, Pulse
+from worker.engine.families.base import Failure, Fit, Pulse, no_pulse
 from worker.engine.families.polynomial import logistic, ridge
 from worker.engine.families.polynomial.basis import Basis, basis_for
 from worker.engine.families.polynomial.model import PolynomialModel
@@ -53,7 +53,7 @@ def fit(spec: Polynomial, study: Study, saved: Arrays | None, pulse: Pulse) -> P
 def transforms(specs: Sequence[Polynomial], study: Study) -> list[Transforms]:
     shapes = [(spec.knots, spec.standardize_first, spec.degree) for spec in specs]
     distinct = {
-        shape: basis_for(spec, study.table, study.final, _go_on).transforms(spec.degree, _go_on)
+        shape: basis_for(spec, study.table, study.final, no_pulse).transforms(spec.degree, no_pulse)
         for shape, spec in dict(zip(shapes, specs, strict=True)).items()
     }
     return [distinct[shape] for shape in shapes]
@@ -61,10 +61,6 @@ def transforms(specs: Sequence[Polynomial], study: Study) -> list[Transforms]:
 
 def warm_up() -> None:
     """Nothing: small jobs need only NumPy, and must not wait for SciPy to load."""
-
-
-def _go_on() -> None:
-    """A pulse that never stops the work."""
 
 
 def _solve(

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from schemas.candidates import Polynomial
-from schemas.widths import MAX_CATEGORIES
+from worker.engine.columns import category_widths
 from worker.engine.families.base import Batch
 from worker.engine.families.polynomial import costs
 from worker.engine.families.polynomial.terms import SPARSE_COST
 from worker.engine.study import Study
-from worker.engine.table import Category
 
 # A unit has its own overhead, and may make one more worker decode the table.
 LEAST_UNIT_SECONDS = 0.04
@@ -28,12 +27,9 @@ class _Shape:
 
 
 def _shape(spec: Polynomial, study: Study) -> _Shape:
-    cells = study.table.columns.values()
-    hot = [
-        min(len(each.values), MAX_CATEGORIES + 1) for each in cells if isinstance(each, Category)
-    ]
-    width = 1 + spec.terms(len(cells) - len(hot), sum(hot))
-    return _Shape(width, width - max(0, sum(hot) - SPARSE_COST * (len(hot) + 1)), len(cells))
+    columns, hot = len(study.table.columns), category_widths(study.table)
+    width = 1 + spec.terms(columns - len(hot), sum(hot))
+    return _Shape(width, width - max(0, sum(hot) - SPARSE_COST * (len(hot) + 1)), columns)
 
 
 def seconds(spec: Polynomial, study: Study, rows: int) -> float:

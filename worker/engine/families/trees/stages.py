@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from schemas.candidates import Boosting, Forest
-from worker.engine.arrays import Arrays, Floats
-from worker.engine.families.base import Batch, Fit
-from worker.engine.study import Fold, Study
+from worker.engine.families.base import Batch
+from worker.engine.study import Study
 
 Spec = TypeVar("Spec", Boosting, Forest)
 
@@ -35,24 +34,6 @@ def runs(specs: Sequence[Spec], length: str) -> list[Run[Spec]]:
         run = found.setdefault(first.key, Run(first, {}))
         run.stages.setdefault(getattr(spec, length), []).append(index)
     return list(found.values())
-
-
-def fits(
-    indices: Sequence[int],
-    fold: Fold,
-    study: Study,
-    on_train: Floats,
-    on_cv: Floats,
-    leaves: int,
-    saved: Arrays | None,
-) -> list[Fit]:
-    """A stage's result, for each of the equal specs that asked for it."""
-    error = study.error(fold.train, on_train)
-    sample = on_train[:: fold.sample_step].copy() if study.blending else None
-    return [
-        Fit(index, fold, on_cv, error, leaves, saved=saved, train_predictions=sample)
-        for index in indices
-    ]
 
 
 def batches(
