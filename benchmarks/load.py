@@ -1,6 +1,6 @@
 """The job machinery under load: python -m benchmarks.load [--quick] [case…]
 
-Cases: overhead, throughput, status, idle, cancel, scaling, unit_cost.
+Cases: overhead, throughput, status, idle, cancel, passing, scaling, unit_cost.
 """
 
 import asyncio
@@ -21,8 +21,8 @@ from store import Store
 from store.ids import new_id
 from store.tables import documents, jobs
 from tests.deployment import deployed
-from tests.lifecycle.work import ENDLESS, QUICK, fits, submit, table
-from tests.servers import PostgreSQL, Redis, eventually
+from tests.lifecycle.work import ENDLESS, QUICK, start_endless, submit, table
+from tests.servers import PostgreSQL, Redis
 from tests.store.records import add_job, scored, start_round
 
 SHARE = 0.1 if "--quick" in sys.argv else 1
@@ -147,17 +147,30 @@ def cancel():
     ):
         client = deployment.client
         dataset = client.upload(table())
+        job = start_endless(deployment, dataset)
         for case in ("a long fit", "a fit that is stuck in one call"):
-            job = submit(client, dataset, ENDLESS)
-            eventually(lambda job=job: fits(deployment.store, job, "running"))
             time.sleep(0.5)
             if "stuck" in case:
                 deployment.worker.children()[0].suspend()
             started = time.perf_counter()
             client.post(f"/v1/jobs/{job['id']}/cancel")
-            client.succeed(dataset, target="y", candidates=QUICK, diagnose=False)
+            # A long one, since the spare process would take a short one anyway.
+            job = start_endless(deployment, dataset)
             seconds = time.perf_counter() - started
-            print_row(f"From cancelling {case} to the next job's end", f"{seconds:.2f} s", "2 s")
+            print_row(f"From cancelling {case} to the next job's fit", f"{seconds:.2f} s", "2 s")
+
+
+def passing():
+    for name, deployment in on_each_backend(warm_up="polynomial,boosting"):
+        client = deployment.client
+        dataset = client.upload(table())
+        for _ in range(2):
+            start_endless(deployment, dataset)
+        seconds = timed(client.succeed, dataset, **SMALL)[1]
+        print_row(f"A small job while long fits fill the workers, {name}", f"{seconds:.2f} s", "")
+        limited = {"target": "y", "candidates": QUICK + ENDLESS, "time_limit": 4}
+        seconds = timed(client.succeed, dataset, **limited)[1]
+        print_row(f"A long job with a limit of 4 s, the same, {name}", f"{seconds:.2f} s", "5 s")
 
 
 def scaling():
@@ -201,7 +214,7 @@ def unit_cost():
             store.close()
 
 
-CASES = (overhead, throughput, status, idle, cancel, scaling, unit_cost)
+CASES = (overhead, throughput, status, idle, cancel, passing, scaling, unit_cost)
 
 if __name__ == "__main__":
     asked = [name for name in sys.argv[1:] if name != "--quick"]

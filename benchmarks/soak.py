@@ -7,7 +7,6 @@ memory: one worker process fits 500 different networks.
 import random
 import sys
 import tempfile
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -24,7 +23,9 @@ from tests.servers import eventually
 SHARE = 0.2 if "--quick" in sys.argv else 1
 SEED = 1
 CLIENTS = 20
-FAULT_EVERY_SECONDS = (2, 5)
+JOBS_A_FAULT = 25
+STRIKE_AFTER_SECONDS = (0.05, 0.4)
+CALM_SECONDS = (1.5, 4)
 MIX = [
     {"candidates": [{"family": "polynomial", "degree": [1, 2, 3], "lambda": [0, 1]}]},
     {"candidates": [{"family": "polynomial", "degree": [1, 2]}], "split": {"folds": 3}},
@@ -38,7 +39,7 @@ def run_through_faults(client, spec, key):
     """As a careful client would: the same key until the job is accepted, then poll."""
 
     def accepted():
-        answer = client.post("/v1/jobs", json=spec, headers={"Idempotency-Key": key})
+        answer = client.post("/v1/jobs", json=spec, headers={"Idempotency-Key": str(key)})
         assert answer.status_code in (200, 201, 202, 503), answer.text
         return answer.is_success and answer.json()
 
@@ -51,7 +52,7 @@ def soak(on_servers):
         tempfile.TemporaryDirectory() as folder,
         deployed(Path(folder), on_servers, processes=(1, 1), lease_seconds=3) as deployment,
     ):
-        client, finished, faults = deployment.client, threading.Event(), []
+        client = deployment.client
         dataset = client.upload(table(1000))
         specs = [
             each | {"dataset": dataset["id"], "target": "y", "diagnose": False} for each in MIX
@@ -59,26 +60,23 @@ def soak(on_servers):
         expected = [numbers(client.run(dataset, **spec)) for spec in specs]
         kinds = [luck.randrange(len(specs)) for _ in range(count)]
 
-        def disturb():
-            # In shuffled rounds, so that even a short run meets many kinds.
-            choices = FAULTS + SERVER_FAULTS * on_servers
-            while True:
-                for fault in luck.sample(choices, len(choices)):
-                    if finished.wait(luck.uniform(*FAULT_EVERY_SECONDS)):
-                        return
-                    deployment.worker = luck.choice(deployment.workers)
-                    getattr(deployment, fault)()
-                    faults.append(fault)
+        # In shuffled rounds, so that even a short run meets many kinds.
+        choices, faults, running = FAULTS + SERVER_FAULTS * on_servers, [], []
+        while len(faults) < count // JOBS_A_FAULT:
+            faults += luck.sample(choices, len(choices))
+        del faults[count // JOBS_A_FAULT :]
 
         started = time.perf_counter()
-        with ThreadPoolExecutor(CLIENTS + 1) as pool:
-            disturbing = pool.submit(disturb)
-            try:
-                sent, keys = [specs[kind] for kind in kinds], map(str, range(count))
-                jobs = list(pool.map(partial(run_through_faults, client), sent, keys))
-            finally:
-                finished.set()
-            disturbing.result()
+        with ThreadPoolExecutor(CLIENTS) as pool:
+            for fault in faults:
+                # Each fault has jobs of its own to strike, however fast the earlier ones went.
+                for key in range(len(running), len(running) + JOBS_A_FAULT):
+                    running.append(pool.submit(run_through_faults, client, specs[kinds[key]], key))
+                time.sleep(luck.uniform(*STRIKE_AFTER_SECONDS))
+                deployment.worker = luck.choice(deployment.workers)
+                getattr(deployment, fault)()
+                time.sleep(luck.uniform(*CALM_SECONDS))
+            jobs = [each.result() for each in running]
         seconds, figures = time.perf_counter() - started, deployment.store.figures()
 
     same = sum(

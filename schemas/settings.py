@@ -1,7 +1,9 @@
 """What an operator can set. Each field is read from the variable `MODELPICK_<NAME>`."""
 
 from pathlib import Path
+from string import digits
 from typing import Annotated, Literal, Self
+from urllib.parse import unquote, urlsplit
 
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -13,6 +15,7 @@ _SCHEMES = {
     "database_url": ("sqlite:///", "postgresql://", "postgres://", "postgresql+psycopg://"),
     "broker_url": ("redis://", "rediss://"),
     "storage_url": ("s3://", "file:///", "/"),
+    "s3_endpoint": ("http://", "https://"),
 }
 
 
@@ -43,6 +46,14 @@ class Settings(Limits, BaseSettings):
     max_attempts: PositiveInt = 5
     retention_days: PositiveFloat | None = None
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"] = "INFO"
+
+    @property
+    def storage_folder(self) -> Path | None:
+        """None for S3."""
+        url = self.storage_url or str(self.data_dir / "blobs")
+        if url.startswith("s3://"):
+            return None
+        return Path(unquote(urlsplit(url).path) if url.startswith("file:") else url)
 
     @field_validator("data_dir")
     @classmethod
@@ -76,9 +87,31 @@ class Settings(Limits, BaseSettings):
         for name, schemes in _SCHEMES.items():
             url = getattr(self, name)
             text = url.get_secret_value() if isinstance(url, SecretStr) else url
-            if text is not None and not text.startswith(schemes):
-                raise ValueError(f"MODELPICK_{name.upper()} must start with {' or '.join(schemes)}")
-        on_s3 = (self.storage_url or "").startswith("s3://")
-        if on_s3 and not (self.s3_access_key and self.s3_secret_key):
+            if text is not None and (fault := _fault_in(text, schemes)):
+                raise ValueError(f"MODELPICK_{name.upper()} {fault}")
+        if self.storage_folder is None and not (self.s3_access_key and self.s3_secret_key):
             raise ValueError("S3 needs MODELPICK_S3_ACCESS_KEY and MODELPICK_S3_SECRET_KEY")
         return self
+
+
+def _fault_in(url: str, schemes: tuple[str, ...]) -> str | None:
+    """A driver takes a misread password for a host or a port, and prints it in its errors."""
+    if not url.startswith(schemes):
+        return f"must start with {' or '.join(schemes)}"
+    if url.startswith(("/", "file:", "sqlite:")):
+        return None
+    try:
+        parts = urlsplit(url)
+        # Reading the port is what checks it.
+        sound = parts.port != 0 and url.count("@") == ("@" in parts.netloc)
+    except ValueError:
+        sound = False
+    if not sound:
+        return (
+            "is not a valid URL. Check its port, and percent-encode any @ / ? # [ ] in a password."
+        )
+    if not parts.hostname and not url.startswith("postgres"):
+        return "must name a bucket" if url.startswith("s3:") else "must name a host"
+    if url.startswith("redis") and parts.path.lstrip("/").strip(digits):
+        return "must end in a database's number, such as /0"
+    return None

@@ -18,6 +18,7 @@ from store.faults import UNAVAILABLE
 from store.jobs import Jobs
 from store.leases import Leases
 from store.queue import open_queue
+from store.stranded import Stranded
 from store.sweeper import Resender, expire
 from store.trash import Trash
 from store.workers import Workers
@@ -37,6 +38,7 @@ class Store:
         self.deliveries = Deliveries(database, settings)
         self.claims = Claims(database, blobs, queue, settings)
         self.leases = Leases(database, queue, settings)
+        self.stranded = Stranded(database, settings)
         self.workers = Workers(database)
         self._resender = Resender(database, queue)
 

@@ -10,7 +10,6 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Protocol
-from urllib.parse import unquote, urlsplit
 
 from schemas.errors import ProblemError
 from schemas.settings import Settings
@@ -33,12 +32,7 @@ class Blobs(Protocol):
 
 
 def open_blobs(settings: Settings) -> Blobs:
-    url = settings.storage_url
-    if url is None:
-        return Folder(settings.data_dir / "blobs")
-    if url.startswith("s3://"):
-        return Bucket(url, settings)
-    return Folder(Path(unquote(urlsplit(url).path) if url.startswith("file:") else url))
+    return Folder(settings.storage_folder) if settings.storage_folder else Bucket(settings)
 
 
 def _missing() -> ProblemError:
@@ -84,8 +78,12 @@ class Folder:
                 raise _missing() from None
 
     def remove(self, folder: str) -> None:
-        with on_disk("storage"), suppress(FileNotFoundError):
-            shutil.rmtree(self._root / folder)
+        path = self._root / folder
+        with on_disk("storage"):
+            # Two processes that remove it together trip over each other, and both stop short.
+            while path.exists():
+                with suppress(FileNotFoundError):
+                    shutil.rmtree(path)
 
     def check(self) -> None:
         with on_disk("storage"):
@@ -109,13 +107,13 @@ def _flush(path: Path) -> None:
 
 
 class Bucket:
-    def __init__(self, url: str, settings: Settings) -> None:
+    def __init__(self, settings: Settings) -> None:
         from obstore.store import S3Store
 
-        assert settings.s3_access_key and settings.s3_secret_key
+        assert settings.storage_url and settings.s3_access_key and settings.s3_secret_key
         endpoint = settings.s3_endpoint
         self._store = S3Store.from_url(
-            url,
+            settings.storage_url,
             config={"endpoint": endpoint} if endpoint else {},
             region=settings.s3_region,
             access_key_id=settings.s3_access_key.get_secret_value(),

@@ -87,6 +87,13 @@ def signs_of_life(job: Record, excused: bool) -> dict[str, Any]:
     return changes | {"active_at": now, "stalled": False}
 
 
+def on_taking(job: Record, settings: Settings, worker_started: float) -> dict[str, Any]:
+    """What to set on a job that a worker comes to."""
+    # The server's own limit is there to stop a runaway, not a job that has had to wait.
+    unhurried = job.time_limit >= settings.max_time_limit
+    return signs_of_life(job, unhurried or job.stalled or worker_started > job.active_at)
+
+
 def end_round_if_done(transaction: Transaction, job: Record) -> bool:
     """For a job with no unit waiting. Says whether it now has one."""
     if transaction.run(_RUNNING, job=job.id).first():
@@ -108,8 +115,10 @@ class Claims:
         self._queue = queue
         self._settings = settings
 
-    def take(self, job_id: str, worker_started: float = 0.0) -> Claim | None:
-        """Answer a message."""
+    def take(
+        self, job_id: str, worker_started: float = 0.0, *, unit_id: int | None = None
+    ) -> Claim | None:
+        """Answer a message. Or, with no message, take this unit if it is still the job's next."""
         if not ids.is_id(job_id):
             return None
         with self._database.writing() as transaction:
@@ -119,13 +128,12 @@ class Claims:
             held_back = job.searches and job.state == "queued"
             if held_back and job_id not in admission.admitted(transaction.connection):
                 return None
-            if not (waiting := transaction.run(_NEXT, job=job_id).all()):
+            waiting = transaction.run(_NEXT, job=job_id).all()
+            if not waiting or unit_id not in (None, waiting[0].id):
                 return None
-            if len(waiting) > 1:
+            if len(waiting) > 1 and unit_id is None:
                 self._publish(transaction, job_id)
-            # The server's own limit is there to stop a runaway, not a job that has had to wait.
-            unhurried = job.time_limit >= self._settings.max_time_limit
-            changes = signs_of_life(job, unhurried or job.stalled or worker_started > job.active_at)
+            changes = on_taking(job, self._settings, worker_started)
             transaction.run(states.UPDATE_JOB, job=job_id, **changes)
             return self._claim(transaction, job, waiting[0], changes)
 

@@ -67,7 +67,9 @@ class Database:
     @contextmanager
     def _ready(self) -> Iterator[None]:
         driver: Any = self.dialect.engine.dialect.loaded_dbapi
-        outages = (driver.OperationalError, driver.InterfaceError, driver.InternalError)
+        outages: Any = (driver.OperationalError, driver.InterfaceError, driver.InternalError)
+        # At first use any refusal is the set-up's: a missing privilege, or a file of another kind.
+        outages = outages if self._current else (driver.Error,)
         try:
             with faults.on_disk("ledger"):
                 if not self._current:

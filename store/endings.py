@@ -60,6 +60,12 @@ class Endings:
                 if not self._waiters.get(job_id):
                     self._waiters.pop(job_id, None)
 
+    def among(self, job_ids: Collection[str]) -> set[str]:
+        """Those that have ended or are gone."""
+        with self._database.reading() as connection:
+            found = connection.execute(_STATES, {"ids": list(job_ids)}).all()
+        return set(job_ids) - {job_id for job_id, state in found if state in UNFINISHED}
+
     def release(self) -> None:
         """Let every waiter go, now and from now on, so that the server can stop."""
         with self._changed:
@@ -82,9 +88,7 @@ class Endings:
                 if rung or time.monotonic() - checked_at > _RECHECK_SECONDS:
                     asked, checked_at = set(self._waiters), time.monotonic()
             if asked:
-                with self._database.reading() as connection:
-                    found = connection.execute(_STATES, {"ids": list(asked)}).all()
-                self._wake(asked - {job_id for job_id, state in found if state in UNFINISHED})
+                self._wake(self.among(asked))
             rung = heard(_LISTEN_SECONDS)
 
     def _has_waiters(self, retire: bool) -> bool:

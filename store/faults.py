@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -12,10 +13,16 @@ logger = logging.getLogger(__name__)
 UNAVAILABLE = 503
 FULL = 507
 
+# An outage fails many calls a second, and is logged once in this long.
+_LOG_SECONDS = 10.0
+_quiet_until: dict[str, float] = {}
+
 
 def unavailable(part: str, cause: BaseException) -> ProblemError:
     # The cause may name hosts and paths, so only the operator sees it.
-    logger.warning("The %s is unavailable: %s", part, cause)
+    if time.monotonic() >= _quiet_until.get(part, 0.0):
+        _quiet_until[part] = time.monotonic() + _LOG_SECONDS
+        logger.warning("The %s is unavailable: %s", part, cause)
     detail = f"The {part} is not answering. Nothing is lost: try again shortly."
     return ProblemError(f"{part}_unavailable", detail, status=UNAVAILABLE, retry_after=2)
 

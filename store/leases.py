@@ -20,6 +20,9 @@ logger = logging.getLogger(__name__)
 
 Loss = Literal["worker_died", "lease_expired", "worker_stopped", "overdue"]
 
+# Workers could not renew while the ledger was down, so they get this long once it is back.
+_GRACE_SECONDS = 4.0
+
 _STILL_HELD = select(units.c.token).where(units.c.token.in_(bindparam("tokens")))
 _UNIT = select(*units.c["kind", "losses", "lease_until"]).where(HELD)
 _EXPIRED = select(*units.c["job_id", "token"]).where(units.c.lease_until < bindparam("now"))
@@ -31,6 +34,7 @@ class Leases:
         self._database = database
         self._queue = queue
         self._settings = settings
+        self._graced_until = 0.0
 
     def still_held(self, tokens: Collection[int]) -> set[int]:
         with self._database.reading() as connection:
@@ -75,7 +79,11 @@ class Leases:
                 count(transaction, {("retries", loss): 1})
 
     def reclaim_expired(self) -> None:
-        with self._database.reading() as connection:
-            expired = connection.execute(_EXPIRED, {"now": time.time()}).all()
-        for job_id, token in expired:
-            self.give_back(job_id, token, "lease_expired")
+        try:
+            with self._database.reading() as connection:
+                expired = connection.execute(_EXPIRED, {"now": time.time()}).all()
+            for job_id, token in expired if time.monotonic() > self._graced_until else []:
+                self.give_back(job_id, token, "lease_expired")
+        except ProblemError:
+            self._graced_until = time.monotonic() + _GRACE_SECONDS
+            raise

@@ -27,6 +27,14 @@ UPDATE_JOB = update(jobs).where(jobs.c.id == JOB)
 UPDATE_DOCUMENTS = update(documents).where(documents.c.job_id == JOB)
 DELETE_UNITS = delete(units).where(units.c.job_id == JOB)
 INSERT_UNIT = insert(units)
+# For a query on `jobs`. Null where no unit is waiting.
+NEXT_UNIT_ID = (
+    select(units.c.id)
+    .where(units.c.job_id == jobs.c.id, units.c.state == "waiting")
+    .order_by(units.c.id)
+    .limit(1)
+    .scalar_subquery()
+)
 _LOCK = select(jobs).where(jobs.c.id == JOB).with_for_update()
 _WEBHOOK = select(*documents.c["webhook_url", "webhook_secret"]).where(documents.c.job_id == JOB)
 

@@ -3,7 +3,7 @@
 import time
 from contextlib import suppress
 
-from sqlalchemy import exists, select
+from sqlalchemy import select
 
 from schemas.errors import ProblemError
 from schemas.jobs import UNFINISHED
@@ -14,13 +14,12 @@ from store.database import Database
 from store.datasets import Datasets
 from store.jobs import Jobs
 from store.queue import Queue
-from store.tables import jobs, units
+from store.tables import jobs
 
 _EXPIRED_AT_ONCE = 200
 
-_NEXT_UNIT = select(units.c.id).where(units.c.job_id == jobs.c.id, units.c.state == "waiting")
-_WAITING = select(jobs.c.id, _NEXT_UNIT.order_by(units.c.id).limit(1).scalar_subquery()).where(
-    jobs.c.state.in_(UNFINISHED), ~admission.HELD_BACK, exists(_NEXT_UNIT)
+_WAITING = select(jobs.c.id, states.NEXT_UNIT_ID).where(
+    jobs.c.state.in_(UNFINISHED), ~admission.HELD_BACK, states.NEXT_UNIT_ID.is_not(None)
 )
 
 

@@ -153,6 +153,8 @@ class S3(Server):
         keys = {"accessKey": self.access_key, "secretKey": self.secret_key}
         identity = {"name": "test", "credentials": [keys], "actions": ["Admin", "Read", "Write"]}
         (self.folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        # It would make seven volumes at once, and wait 15 s before the second.
+        (self.folder / "master.toml").write_text("[master.volume_growth]\ncopy_1 = 1\n")
         self.ports = {"s3.port": self.port}
         for name in ("master.port", "volume.port", "filer.port"):
             self.ports[name] = free_port()

@@ -8,18 +8,23 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 import httpx
 
 MODELPICK = str(Path(sys.executable).with_name("modelpick"))
+# Processes that run together have neighbouring ids, and so ranges of their own.
+_PORTS = count(10_000 + os.getpid() % 101 * 200)
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Never the same twice, and below those that the system may give out before it is used."""
+    while True:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", next(_PORTS)))
+            return probe.getsockname()[1]
 
 
 def environment(**settings):

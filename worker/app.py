@@ -18,21 +18,28 @@ from kombu.serialization import disable_insecure_serializers
 
 from schemas import logs
 from schemas.settings import Settings
-from store import Store
 from store.queue import QUEUE, QUEUE_FOLDER, TASK
 from worker.keeper import Keeper
 from worker.slots import shared_slots
+from worker.spare import Spare
 from worker.turns import Turns
-from worker.warming import warm_up_before_fork
+from worker.warming import warm_up_after_fork, warm_up_before_fork
 
 
-class ReplaceDeadProcesses(bootsteps.StartStopStep):  # type: ignore[misc]
-    """Celery often hears of a death just before it can be confirmed, and then waits 5 s."""
-
+class MaintainProcesses(bootsteps.StartStopStep):  # type: ignore[misc]
     requires = ("celery.worker.components:Pool",)
 
+    def __init__(self, worker: Any, spare: Spare, **options: object) -> None:
+        super().__init__(worker, **options)
+        self._spare = spare
+
     def register_with_event_loop(self, worker: Any, hub: Any) -> None:
-        hub.call_repeatedly(0.2, worker.pool.maintain_pool)
+        def maintain() -> None:
+            # Celery often hears of a death just before it can be confirmed, and then waits 5 s.
+            worker.pool.maintain_pool()
+            self._spare.maintain()
+
+        hub.call_repeatedly(0.2, maintain)
 
 
 def serve(processes: int | None, tethered: bool) -> None:
@@ -41,7 +48,7 @@ def serve(processes: int | None, tethered: bool) -> None:
     logs.configure(settings.log_level)
     get_logger().propagate = True
     processes = processes or cpu_budget(use_cgroup_quota=True).count
-    slots = shared_slots(processes)
+    *slots, spare_slot = shared_slots(processes + 1)
     warm_up_before_fork(settings)
     started = time.time()
 
@@ -52,6 +59,7 @@ def serve(processes: int | None, tethered: bool) -> None:
 
     def start_process(**_: object) -> None:
         turns().start()
+        warm_up_after_fork(settings, slots[current_process().index])
 
     def keep_logging(**_: object) -> None:
         """Celery leaves logging alone if anything at all answers this signal."""
@@ -64,16 +72,18 @@ def serve(processes: int | None, tethered: bool) -> None:
     # billiard unlinks its files at once, but a folder of its own would outlast a kill.
     multiprocessing.current_process()._config["tempdir"] = gettempdir()  # type: ignore[attr-defined]
     disable_insecure_serializers(allowed=["json"])
-    keeper = Keeper(Store(settings), slots)
+    spare = Spare(settings, slots, started, spare_slot)
+    keeper = Keeper(settings, slots, spare)
     # While it sets up, Celery imports from the current folder, which is the user's.
     with chdir("/"):
         app = Celery("modelpick", fixups=[])
         app.conf.update(configuration(settings, processes))
-        app.steps["worker"].add(ReplaceDeadProcesses)
+        app.steps["worker"].add(MaintainProcesses)
         app.task(name=TASK)(take_turn)
         worker = WorkController(
             app=app,
             concurrency=processes,
+            spare=spare,
             without_gossip=True,
             without_mingle=True,
             without_heartbeat=True,

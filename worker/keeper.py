@@ -18,9 +18,11 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from schemas.errors import ProblemError
+from schemas.settings import Settings
 from store import Store
 from store.workers import BEAT_SECONDS
 from worker.slots import Slot
+from worker.spare import Spare
 
 logger = logging.getLogger(__name__)
 
@@ -39,9 +41,12 @@ class _Watch:
 
 
 class Keeper:
-    def __init__(self, store: Store, slots: Sequence[Slot]) -> None:
-        self._store = store
-        self._slots = slots
+    def __init__(self, settings: Settings, pool: Sequence[Slot], spare: Spare) -> None:
+        self._store = Store(settings)
+        self._pool = pool
+        self._spare = spare
+        self._slots = [*pool, spare.slot]
+        self._renew_seconds = min(_RENEW_SECONDS, settings.lease_seconds / 4)
         self._id = secrets.token_hex(16)
         self._watches: dict[int, _Watch] = {}
         self._reported = (0, 0.0)
@@ -95,6 +100,7 @@ class Keeper:
                     self._stop_by_force()
                     self._mind_claims()
                     self._report()
+                    self._spare.look(self._store)
                 except ProblemError:
                     time.sleep(_RENEW_SECONDS)
                 except Exception:
@@ -114,7 +120,7 @@ class Keeper:
             if token not in held:
                 slot.unwanted = token
                 watch.unwanted_at = watch.unwanted_at or now
-            elif now - watch.renewed_at >= _RENEW_SECONDS:
+            elif now - watch.renewed_at >= self._renew_seconds:
                 self._store.leases.renew(slot.job_id.decode(), token)
                 watch.renewed_at = now
 
@@ -136,8 +142,8 @@ class Keeper:
             _kill(slot)
 
     def _report(self) -> None:
-        warm = sum(slot.warm for slot in self._slots)
-        self._warmed_up |= warm == len(self._slots)
+        warm = sum(slot.warm for slot in self._pool)
+        self._warmed_up |= warm == len(self._pool)
         processes = warm if self._warmed_up else 0
         before, reported_at = self._reported
         if processes != before or (processes and time.time() - reported_at >= BEAT_SECONDS):

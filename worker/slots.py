@@ -17,6 +17,7 @@ class Slot(Structure):
         ("job_id", c_char * 32),
         # The claim that it holds, or 0.
         ("token", c_int64),
+        ("claimed_at", c_double),
         # It is in the engine, where being killed spoils nothing.
         ("computing", c_bool),
         ("pulsed_at", c_double),

@@ -1,12 +1,17 @@
 """A pool process's turn at a job: claim a unit, give it to the engine, report what came back."""
 
+import ctypes
+import gc
 import logging
 import math
 import os
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
+
+import pyarrow as pa
 
 from schemas.errors import ProblemError
 from schemas.settings import Settings
@@ -17,7 +22,7 @@ from store.faults import FULL, UNAVAILABLE
 from worker.engine.context import Context
 from worker.engine.job import Job
 from worker.slots import Slot
-from worker.warming import needs_warm_process, warm_up_after_fork
+from worker.warming import needs_warm_process
 
 logger = logging.getLogger(__name__)
 
@@ -27,6 +32,8 @@ Value = TypeVar("Value")
 _TURN_SECONDS = 0.1
 _RETRY_SECONDS = 0.25
 _JOBS_KEPT = 2
+# Fresh memory is slow to touch, so a process that is in steady use keeps what it has.
+_IDLE_SECONDS = 3.0
 
 
 class Unwanted(BaseException):
@@ -43,6 +50,7 @@ class Turns:
         self._jobs: dict[str, Job] = {}
         self._overdue_job: str | None = None
         self._turn_ends = 0.0
+        self._worked_at = math.inf
 
     def start(self) -> None:
         """Take over the slot. A claim left in it belonged to a process that died."""
@@ -55,22 +63,36 @@ class Turns:
             # Failing this, the lease runs out.
             with suppress(ProblemError):
                 self._store.leases.give_back(job_id, token, "overdue" if overdue else "worker_died")
-        warm_up_after_fork(self._settings, slot)
+        threading.Thread(target=self._shrink_when_idle, name="shrink", daemon=True).start()
 
     def take(self, job_id: str) -> None:
         self._turn_ends = time.monotonic() + _TURN_SECONDS
+        # Where the ledger is down the message is dropped, and the sweeper sends another.
+        with suppress(ProblemError):
+            if not self._pass(job_id):
+                self._follow(job_id, self._store.claims.take(job_id, self._started))
+
+    def _follow(self, job_id: str, claim: Claim | None) -> None:
         try:
-            # Where the ledger is down the message is dropped, and the sweeper sends another.
-            with suppress(ProblemError):
-                claim = (
-                    None if self._pass(job_id) else self._store.claims.take(job_id, self._started)
-                )
-                while claim is not None:
-                    claim = self._work(claim)
+            while claim is not None:
+                claim = self._work(claim)
         except Unwanted:
             self._jobs.pop(job_id, None)
         finally:
-            self._slot.token = 0
+            self._slot.token, self._worked_at = 0, time.monotonic()
+
+    def _shrink_when_idle(self) -> None:
+        """Only the process that closes a job learns of its end. The others find out here."""
+        while True:
+            time.sleep(_IDLE_SECONDS)
+            if self._slot.token or time.monotonic() - self._worked_at < _IDLE_SECONDS:
+                continue
+            with suppress(ProblemError):
+                for job_id in self._store.endings.among(list(self._jobs)):
+                    self._jobs.pop(job_id, None)
+            if not self._jobs:
+                self._worked_at = math.inf
+                _return_free_memory()
 
     def _pass(self, job_id: str) -> bool:
         """Put the job back if its clock would only run while TensorFlow loads."""
@@ -84,7 +106,7 @@ class Turns:
 
     def _work(self, claim: Claim) -> Claim | None:
         slot = self._slot
-        slot.job_id, slot.token = claim.job_id.encode(), claim.token
+        slot.job_id, slot.claimed_at, slot.token = claim.job_id.encode(), time.time(), claim.token
         try:
             job = self._job(claim.job_id)
             return (
@@ -131,8 +153,8 @@ class Turns:
     def _job(self, job_id: str) -> Job:
         job = self._jobs.pop(job_id, None)
         if job is None:
-            while len(self._jobs) >= _JOBS_KEPT:
-                del self._jobs[next(iter(self._jobs))]
+            for oldest in list(self._jobs)[: 1 - _JOBS_KEPT]:
+                self._jobs.pop(oldest, None)
             claims = self._store.claims
             plan = self._patiently(lambda: claims.plan(job_id))
             job = Job(plan, self._patiently(lambda: claims.table(plan)))
@@ -180,6 +202,14 @@ class Turns:
                     raise
             time.sleep(_RETRY_SECONDS)
             self._pulse()
+
+
+def _return_free_memory() -> None:
+    gc.collect()
+    pa.default_memory_pool().release_unused()
+    # Only glibc has it.
+    with suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _describe(error: Exception) -> str:

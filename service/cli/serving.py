@@ -1,11 +1,13 @@
 """Starting the API. Whatever is wrong with the set-up is said in one line, before anything runs."""
 
+import fcntl
 import gc
 import logging
 import os
 import signal
 import socket
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from pydantic import ValidationError
@@ -35,11 +37,29 @@ def read_settings() -> Settings:
             )
         )
     if not (settings.database_url and settings.broker_url and settings.storage_url):
-        folder = settings.data_dir
-        nearest = next(each for each in (folder, *folder.parents) if os.access(each, os.F_OK))
-        if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
-            _refuse(f"Cannot write to {folder}. Choose another --data-dir or MODELPICK_DATA_DIR.")
+        _check_writable(settings.data_dir, "--data-dir or MODELPICK_DATA_DIR")
+    if settings.storage_url and settings.storage_folder:
+        _check_writable(settings.storage_folder, "MODELPICK_STORAGE_URL")
     return settings
+
+
+def _check_writable(folder: Path, setting: str) -> None:
+    nearest = next(each for each in (folder, *folder.parents) if os.access(each, os.F_OK))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        _refuse(f"Cannot write to {folder}. Choose another {setting}.")
+
+
+def _mention_other_server(settings: Settings) -> None:
+    """Sharing a folder is safe, but it is more often a server that someone forgot to stop."""
+    if settings.database_url is None:
+        from store.folders import private_folder
+
+        # It stays open, and so locked, for the life of this process.
+        folder = os.open(private_folder(settings.data_dir), os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            logger.warning("Another modelpick is already serving this folder. They share its jobs.")
 
 
 def listen(host: str, port: int, settings: Settings) -> socket.socket:
@@ -65,6 +85,7 @@ def serve_api(listener: socket.socket, settings: Settings) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: sys.exit(0))
     server = api_server(settings)
+    _mention_other_server(settings)
     host, port = listener.getsockname()[:2]
     logger.info("listening on http://%s:%d", f"[{host}]" if ":" in host else host, port)
     server.run([listener])

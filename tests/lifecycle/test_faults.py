@@ -1,5 +1,8 @@
+import re
 import resource
 import signal
+import time
+from contextlib import suppress
 
 import httpx
 import psutil
@@ -13,6 +16,7 @@ from tests.lifecycle.work import (
     ended,
     fits,
     numbers,
+    start_endless,
     submit,
     table,
 )
@@ -32,16 +36,41 @@ def undisturbed(deployment, dataset):
     return numbers(job), deployment.client.artifact(job, "predictions.csv").text
 
 
+@pytest.fixture(autouse=True)
+def _no_job_left_running(deployment):
+    yield
+    for state in ("queued", "running"):
+        for job in deployment.store.jobs.page(owner="", limit=20, state=state).items:
+            deployment.store.jobs.delete(job.id, owner="")
+
+
 def busy_processes(deployment):
-    """Pool processes that are computing."""
-    return [each for each in deployment.worker.children() if each.cpu_percent(0.1) > 0]
+    """Pool processes that are computing. An idle one is charged a tick now and then."""
+    while True:
+        # One may end meanwhile.
+        with suppress(psutil.NoSuchProcess):
+            processes = deployment.worker.children()
+            for process in processes:
+                process.cpu_percent()
+            for _ in range(2):
+                time.sleep(0.07)
+                processes = [process for process in processes if process.cpu_percent() > 0]
+            return processes
+
+
+def fill_the_pool(deployment, dataset):
+    return [start_endless(deployment, dataset) for _ in range(2)]
 
 
 def check_fault(deployment, dataset, undisturbed, fault):
     client, store = deployment.client, deployment.store
     before = store.figures().outcomes["succeeded"]
     jobs = [submit(client, dataset, SEVERAL_UNITS) for _ in range(2)]
-    eventually(lambda: fits(store, jobs[0], "running"))
+    while not fits(store, jobs[-1], "running"):
+        # On a slow machine, a job can end between two looks.
+        if store.jobs.get(jobs[-1]["id"], owner="").finished_at:
+            jobs.append(submit(client, dataset, SEVERAL_UNITS))
+        time.sleep(0.01)
     getattr(deployment, fault)()
     for job in jobs:
         job = ended(client, job)
@@ -75,17 +104,15 @@ def test_a_unit_that_kills_its_worker_every_time_fails_only_its_candidate(deploy
 
 @pytest.mark.parametrize("stuck", [False, True], ids=["pulsing", "stuck in one call"])
 def test_cancelling_frees_the_worker(deployment, dataset, stuck):
-    client = deployment.client
-    jobs = [submit(client, dataset, ENDLESS) for _ in range(2)]
-    eventually(lambda: all(fits(deployment.store, job, "running") for job in jobs))
+    client, jobs = deployment.client, fill_the_pool(deployment, dataset)
     before = eventually(lambda: len(found := busy_processes(deployment)) == 2 and found)
-    waiting = submit(client, dataset, QUICK)
     for process in before if stuck else []:
         process.suspend()
     assert client.post(f"/v1/jobs/{jobs[0]['id']}/cancel").json()["state"] == "cancelled"
     assert client.delete(f"/v1/jobs/{jobs[1]['id']}").is_success
-    assert ended(client, waiting)["state"] == "succeeded"
-    eventually(lambda: not busy_processes(deployment), ignoring=(psutil.Error,))
+    for job in fill_the_pool(deployment, dataset):
+        client.delete(f"/v1/jobs/{job['id']}")
+    eventually(lambda: not busy_processes(deployment))
     if stuck:
         eventually(lambda: not any(process.is_running() for process in before))
 
@@ -108,19 +135,38 @@ def test_a_small_job_passes_a_huge_one_that_has_every_worker(deployment, dataset
     eventually(lambda: len(fits(store, huge, "running")) == 2)
     assert ended(client, submit(client, dataset, QUICK))["state"] == "succeeded"
     assert fits(store, huge, "waiting")
-    client.delete(f"/v1/jobs/{huge['id']}")
+
+
+def test_small_jobs_and_time_limits_do_not_wait_for_long_units(deployment, dataset, undisturbed):
+    client, store = deployment.client, deployment.store
+    first = start_endless(deployment, dataset)
+    # It starts, and loses its process to the next job after its first turn.
+    limited = submit(client, dataset, SEVERAL_UNITS + ENDLESS, time_limit=3)
+    second = start_endless(deployment, dataset)
+    third, small = (submit(client, dataset, each) for each in (ENDLESS, SEVERAL_UNITS))
+    assert numbers(ended(client, small)) == undisturbed[0]
+    candidates, _ = numbers(ended(client, limited))
+    assert candidates[-1]["state"] == "skipped"
+    assert store.jobs.get(third["id"], owner="").state == "queued"
+
+    ending = rf'"pid": (\d+), "message": "job ended", "job_id": "{small["id"]}"'
+    spare = int(eventually(lambda: re.search(ending, deployment.log.read_text()))[1])
+    small = submit(client, dataset, SEVERAL_UNITS)
+    eventually(lambda: store.jobs.get(small["id"], owner="").started_at)
+    psutil.Process(spare).kill()
+    assert numbers(ended(client, small)) == undisturbed[0]
+    assert all(fits(store, job, "running") for job in (first, second))
 
 
 def test_sigterm_hands_units_back_at_once(deployment, dataset):
-    client, store, worker = deployment.client, deployment.store, deployment.worker
-    job = submit(client, dataset, ENDLESS)
-    eventually(lambda: fits(store, job, "running") and busy_processes(deployment))
+    store, worker = deployment.store, deployment.worker
+    job = start_endless(deployment, dataset)
+    eventually(lambda: busy_processes(deployment))
     pool = worker.children()
     worker.process.send_signal(signal.SIGTERM)
     assert worker.process.wait(30) == 0
     assert (len(fits(store, job, "waiting")), fits(store, job, "running")) == (1, [])
     assert not any(process.is_running() for process in pool)
-    client.delete(f"/v1/jobs/{job['id']}")
     worker.start()
 
 

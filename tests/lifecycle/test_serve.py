@@ -39,11 +39,26 @@ def test_serve_outlives_its_worker_leaves_nothing_behind_and_keeps_its_jobs(tmp_
         eventually(lambda: not alive(tree), ignoring=(psutil.Error,))
 
 
+def test_a_second_serve_needs_another_port_and_then_shares_the_folders_jobs(tmp_path):
+    with serving(tmp_path / "data", workers=1, warm_up="polynomial") as first:
+        again = [MODELPICK, "serve", f"--port={first.base_url.port}"]
+        done = subprocess.run(
+            again, env=environment(), cwd=tmp_path, capture_output=True, timeout=60
+        )
+        [line] = done.stderr.splitlines()
+        assert (done.returncode, b"Address already in use" in line) == (2, True)
+        with serving(tmp_path / "data", workers=1, warm_up="polynomial") as second:
+            job = ended(first, submit(second, first.upload(table()), QUICK))
+            assert job["state"] == "succeeded"
+    assert (tmp_path / "data.log").read_text().count("is already serving") == 1
+
+
 @pytest.mark.parametrize(
     ("arguments", "settings", "reason"),
     [
         (["serve"], {"max_columns": "many"}, "MODELPICK_MAX_COLUMNS: Input should be"),
         (["serve"], {"data_dir": f"{__file__}/data"}, "Cannot write to"),
+        (["api"], {"storage_url": f"{__file__}/blobs"}, "another MODELPICK_STORAGE_URL"),
         (["worker"], {"api_keys": "hunter2"}, "MODELPICK_API_KEYS: write the keys as"),
         # Not written as a loopback address, though it is one: a failed test exposes nothing.
         (["api", "--host=127.1"], {}, "without keys"),

@@ -26,6 +26,13 @@ def submit(client, dataset, candidates, **spec):
     return answer.json()
 
 
+def start_endless(deployment, dataset):
+    """A job that keeps one process until it is stopped."""
+    job = submit(deployment.client, dataset, ENDLESS)
+    eventually(lambda: fits(deployment.store, job, "running"))
+    return job
+
+
 def ended(client, job):
     """The job once it has ended, whatever happens to the service meanwhile."""
 

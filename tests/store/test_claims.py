@@ -2,11 +2,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from sqlalchemy import update
+from sqlalchemy import text, update
 
 from schemas.candidates import Auto
 from schemas.work import Outcome, Output
-from store.tables import jobs, units
+from store.tables import REVISION, jobs, units
 from tests.store.records import (
     add_dataset,
     add_job,
@@ -111,6 +111,38 @@ def test_a_renewed_lease_holds_and_a_lapsed_one_cannot_write(store):
     assert store.figures().retries == {"lease_expired": 1}
 
 
+def test_a_lease_that_lapsed_while_the_ledger_was_down_can_still_be_renewed(open_store):
+    store, sweeper = open_store(), open_store()
+    job = add_job(store)
+    claim = store.claims.take(job.id)
+    pass_time(store, 60)
+    for revision in ("9999", REVISION):
+        with store.database.writing() as transaction:
+            transaction.run(text("UPDATE alembic_version SET version_num = :v"), v=revision)
+        sweeper.sweep()
+    assert store.leases.still_held([claim.token]) == {claim.token}
+
+
+def test_a_job_is_stranded_while_no_worker_is_on_it_and_its_unit_needs_no_message(store):
+    queued, started, served = (add_job(store) for _ in range(3))
+    for job in (started, served):
+        start_round(store, job, 3)
+    store.claims.take(served.id)
+    pass_time(store, 1000)
+    first, second = store.stranded.jobs()
+    assert [(job.id, job.started) for job in (first, second)] == [
+        (queued.id, False),
+        (started.id, True),
+    ]
+    assert [first.seconds_left, second.seconds_left] == pytest.approx([60, -940], abs=30)
+    assert (store.stranded.next_unit(first), store.stranded.next_unit(second).key) == (None, "u0")
+
+    empty_queue(store)
+    assert store.claims.take(started.id, unit_id=second.unit_id).unit.key == "u0"
+    assert store.claims.take(started.id, unit_id=second.unit_id) is None
+    assert store.queue.job_ids() == set()
+
+
 def test_a_job_ends_once_with_the_files_of_the_attempt_that_held_it(store):
     job = add_job(store)
     old = store.claims.take(job.id)
@@ -188,7 +220,7 @@ def test_searches_start_in_order_one_for_each_process_and_other_jobs_pass_them(s
     empty_queue(store)
     store.sweep()
     store.sweep()
-    assert store.queue.job_ids() == set()
+    assert (store.queue.job_ids(), store.stranded.jobs()) == (set(), [])
 
     store.claims.close(claims[1], Outcome(result_with(0)))
     assert store.queue.job_ids() == {third.id}
