@@ -49,6 +49,8 @@ class Gathered:
     iso: bool = True
     # Once a column has had padding or a missing mark, the bare cast is not tried again.
     untidy: bool = False
+    # Once a batch has had hardly a word twice, repeats are not looked for until the end.
+    unique: bool = False
 
     @property
     def mixed(self) -> bool:
@@ -65,9 +67,15 @@ class Gathered:
         if pa.types.is_dictionary(cells.type):
             self.declared = self.declared or "category"
         self.kinds.add("boolean" if cells.type == pa.bool_() else "words")
-        coded = _as_text(cells).dictionary_encode()
-        self.word_bytes += coded.dictionary.nbytes
-        self.words[batch] = shelf.put(coded.indices), shelf.put(coded.dictionary)
+        values = _as_text(cells)
+        if self.unique:
+            codes = from_numpy(np.arange(len(values), dtype=np.int32))
+        else:
+            coded = values.dictionary_encode()
+            codes, values = coded.indices, coded.dictionary
+            self.unique = len(values) > max(_SAMPLE_ROWS, 0.99 * len(codes))
+        self.word_bytes += values.nbytes
+        self.words[batch] = shelf.put(codes), shelf.put(values)
 
     def text(self, batch: int, size: int) -> pa.Array:
         """A batch of a column of words, trimmed."""

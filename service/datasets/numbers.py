@@ -150,11 +150,12 @@ def read_numbers(values: pa.Array, mark: str) -> Floats:
 
 
 def _only(cells: pa.Array, characters: str) -> pa.Array:
-    """The cells without any other character."""
+    """The cells, none of them empty, without any other character."""
     offsets, data = text_bytes(cells)
-    kept = np.isin(np.arange(256), list(characters.encode()))[data]
-    before = np.concatenate([np.zeros(1, offsets.dtype), np.cumsum(kept, dtype=offsets.dtype)])
-    buffers = [None, pa.py_buffer(before[offsets]), pa.py_buffer(data[kept])]
+    raw, others = data.tobytes(), bytes(set(range(256)) - set(characters.encode()))
+    kept = np.frombuffer(raw.translate(bytes(byte not in others for byte in range(256))), np.uint8)
+    offsets[1:] = np.add.reduceat(kept, offsets[:-1], dtype=np.int32).cumsum()
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(raw.translate(None, others))]
     return pa.Array.from_buffers(cells.type, len(cells), buffers)
 
 

@@ -19,6 +19,7 @@ _ID_ENDINGS = {"no", "nr", "num", "number", "code", "row", "ref"}
 _WORDS_IN_ID = ("paid", "acid", "grid", "lipid", "liquid", "fluid", "solid", "valid", "covid")
 _FEWEST_ROWS = 5
 _SENTENCE_SPACES = 5
+_NAN_BITS = np.float64(np.nan).view(np.int64)
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,8 @@ def _numbers(typed: Typed, rows: int) -> Profile:
         start += len(piece)
     blank = np.isnan(values)
     missing = int(np.count_nonzero(blank))
-    if missing:
-        # NaN has many bit patterns.
+    # NaN has many bit patterns.
+    if missing and np.count_nonzero(values.view(np.int64) == _NAN_BITS) < missing:
         np.putmask(values, blank, np.nan)
     digest = hashlib.sha256(values.data).digest()
     counter = values[0] in (0, 1) and values[-1] == values[0] + rows - 1
