@@ -5,6 +5,9 @@ import pytest
 
 from tests.serving import serving
 
+# As in a worker. Two test processes with a thread for each core would only slow each other.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 
