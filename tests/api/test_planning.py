@@ -275,6 +275,12 @@ def test_logistic_regression_needs_memory_for_rows_times_terms_and_ridge_does_no
     assert refusal(wide(20, WORDS, rows=1_000_000), candidates=cubic)[0] == "max_memory_bytes"
 
 
+def test_few_rows_with_many_terms_need_little_memory_however_many_folds():
+    # 9,879 terms on 400 rows: such a job peaks under 200 MB.
+    small = Limits(max_memory_bytes=200 * 2**20)
+    assert plan(wide(37, rows=500), small, split={"folds": 10}, candidates=[LINE | {"degree": 3}])
+
+
 MIXED = table(
     column("id", identifier=True),
     column("key", "text", identifier=True),

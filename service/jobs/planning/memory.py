@@ -1,4 +1,7 @@
-"""An estimate, from the profile alone, of the memory that one worker needs for a candidate."""
+"""An estimate, from the profile alone, of the memory that one worker needs for a candidate.
+
+The factors were set against the measured peaks of whole jobs, from reading the table to the export.
+"""
 
 from dataclasses import dataclass
 
@@ -8,7 +11,14 @@ from schemas.widths import widths
 from service.jobs.planning.columns import Columns, varies
 
 DOUBLE, SINGLE = 8, 4
-TREE_NODE = 64
+# In the trees, and again while they are exported.
+TREE_NODE = 128
+# The stored file, its decoded columns, and what checking and splitting the rows takes.
+TABLE_COPIES = 4
+# Scores, probabilities, gradients and losses.
+OUTPUT_COPIES = 5
+# A Gram matrix, its centred and scaled forms, and what factorising it takes.
+GRAM_COPIES = 6
 
 
 @dataclass(frozen=True)
@@ -19,7 +29,6 @@ class Shape:
     table: int
     # The rows that are not test rows.
     rows: int
-    folds: int
     classes: int
     columns: int
     numeric: int
@@ -50,7 +59,6 @@ class Shapes:
             self._known[own] = Shape(
                 DOUBLE * self._rows * len(self._columns),
                 round((self._rows - target.missing) * (1 - spec.split.test)),
-                spec.split.folds or 1,
                 target.distinct if spec.task == "classification" else 0,
                 len(used),
                 *widths(used),
@@ -59,8 +67,8 @@ class Shapes:
 
 
 def peak_bytes(candidate: Requested, shape: Shape) -> int:
-    """The table, the study's copy of it, the predictions and their gradients, then the fit."""
-    held = shape.table + DOUBLE * shape.rows * (shape.columns + 2 * shape.outputs)
+    held = TABLE_COPIES * shape.table
+    held += DOUBLE * shape.rows * (shape.columns + OUTPUT_COPIES * shape.outputs)
     match candidate:
         case Polynomial():
             return held + _polynomial(candidate, shape)
@@ -76,16 +84,17 @@ def peak_bytes(candidate: Requested, shape: Shape) -> int:
 
 def _polynomial(candidate: Polynomial, shape: Shape) -> int:
     terms = candidate.terms(shape.numeric, shape.indicators)
-    # A Gram matrix for each fold, their sum, and what factorising it takes.
-    matrices = (shape.folds + 3) * terms * terms
-    # Ridge adds up blocks of rows. Logistic regression passes over all the terms many times.
-    return DOUBLE * (matrices + shape.rows * (shape.width + (terms if shape.classes else 0)))
+    # With more terms than rows, the Gram matrix is that of the rows.
+    matrices = GRAM_COPIES * min(terms, shape.rows) ** 2
+    # Otherwise ridge adds up blocks of rows. Logistic regression passes over the terms many times.
+    copies = 3 if terms > shape.rows else 1 if shape.classes else 0
+    return DOUBLE * (matrices + shape.rows * (shape.width + copies * terms))
 
 
 def _network(candidate: Network, shape: Shape) -> int:
-    # Weights, gradients, Adam's two moments and the best weights so far.
     inputs = candidate.inputs(shape.numeric, shape.indicators)
-    state = 5 * candidate.parameters(inputs, shape.outputs)
+    # Weights, gradients, Adam's two moments, the best weights so far, and the exports in doubles.
+    state = 11 * candidate.parameters(inputs, shape.outputs)
     activations = 2 * min(candidate.batch_size, shape.rows) * sum(candidate.hidden)
     return SINGLE * (shape.rows * inputs + state + activations)
 
