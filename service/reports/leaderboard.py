@@ -52,8 +52,10 @@ class Leaderboard:
 
     @property
     def digits(self) -> int:
-        lines = (*self.first, *self.rest)
-        return max(9, *(max(len(line.train_error), len(line.cv_error)) for line in lines))
+        figures = [
+            (each.train_error, each.cv_error, each.spread) for each in self.first + self.rest
+        ]
+        return max(9, *(len(text) for line in figures for text in line))
 
 
 def _line(place: Place, span: Span | None) -> Line:

@@ -131,6 +131,10 @@ class Summary:
         return [each for each in self.result.findings if each.code in _CAUTIONS]
 
     @property
+    def leaks(self) -> bool:
+        return any(each.code == "target_leak" for each in self.cautions)
+
+    @property
     def other_findings(self) -> list[Finding]:
         """One of each kind, which names the columns of the others."""
         kinds: dict[str, list[Finding]] = {}
@@ -143,7 +147,7 @@ class Summary:
     def steps(self) -> list[Step]:
         """Repairs to the job, then the six actions, with those to try first."""
         actions = self.result.diagnosis.actions if self.result.diagnosis else []
-        repairs = [each for each in self.cautions if each.code in REPAIRS and each.spec]
+        repairs = [each for each in self.cautions if each.code in REPAIRS]
         return [Step("try", *REPAIRS[each.code], each.spec) for each in repairs] + [
             Step(each.advice, ACTIONS[each.action], each.evidence, each.spec)
             for each in sorted(actions, key=_promise)

@@ -34,7 +34,7 @@ ACTIONS: dict[ActionName, str] = {
     "decrease_lambda": "Decrease lambda",
     "increase_lambda": "Increase lambda",
 }
-# The findings whose spec comes before any of those steps, with what to call it and why.
+# The findings to deal with before any of those steps, with what to do and why.
 REPAIRS = {
     "target_leak": (
         "Leave out the suspected leak",

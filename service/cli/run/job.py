@@ -92,19 +92,18 @@ def run_job(
         answer = _follow(client, client.submit(table, spec, form), None)
 
     job = answer.job
-    if ledger and job.spec.webhook and not ledger.webhook_delivered():
-        warn("The webhook was not delivered. Only a lasting service, at --url, tries it again.")
-    if job.state != "succeeded":
-        if as_json:
-            typer.echo(inert(answer.text).encode())
-        if job.error:
-            client.stop_for(job.error, "The job failed")
-        stop(f"Job {job.id} was {job.state}.")
-    summary = Summary.of(job)
-    saved = _save(client, answer, summary, folder)
-    if ledger:
-        ledger.keep_looks(job.id)
+    if job.state == "succeeded":
+        summary = Summary.of(job)
+        saved = _save(client, answer, summary, folder)
+        if ledger:
+            ledger.keep_looks(job.id)
+        if not as_json:
+            print_result(summary, folder.path, saved)
     if as_json:
         typer.echo(inert(answer.text).encode())
-    else:
-        print_result(summary, folder.path, saved)
+    if ledger and job.spec.webhook and not ledger.webhook_delivered():
+        warn("The webhook was not delivered. Only a lasting service, at --url, tries it again.")
+    if job.error:
+        client.stop_for(job.error, "The job failed")
+    if job.state != "succeeded":
+        stop(f"Job {job.id} was {job.state}.")
