@@ -3,7 +3,7 @@
 from pathlib import Path
 from string import digits
 from typing import Annotated, Literal, Self
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -21,7 +21,11 @@ _SCHEMES = {
 
 class Settings(Limits, BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="MODELPICK_", env_ignore_empty=True, hide_input_in_errors=True, frozen=True
+        env_prefix="MODELPICK_",
+        env_ignore_empty=True,
+        hide_input_in_errors=True,
+        frozen=True,
+        allow_inf_nan=False,
     )
 
     # Holds whichever of the ledger, the queue and the blobs has no URL.
@@ -58,7 +62,10 @@ class Settings(Limits, BaseSettings):
     @field_validator("data_dir")
     @classmethod
     def _make_absolute(cls, folder: Path) -> Path:
-        return folder.expanduser().absolute()
+        try:
+            return folder.expanduser().absolute()
+        except RuntimeError:
+            raise ValueError("there is no such home folder") from None
 
     @field_validator("log_level", mode="before")
     @classmethod
@@ -114,4 +121,6 @@ def _fault_in(url: str, schemes: tuple[str, ...]) -> str | None:
         return "must name a bucket" if url.startswith("s3:") else "must name a host"
     if url.startswith("redis") and parts.path.lstrip("/").strip(digits):
         return "must end in a database's number, such as /0"
+    if url.startswith("redis") and not all(key.startswith("ssl_") for key in parse_qs(parts.query)):
+        return "takes only options that start with ssl_"
     return None

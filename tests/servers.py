@@ -153,8 +153,6 @@ class S3(Server):
         keys = {"accessKey": self.access_key, "secretKey": self.secret_key}
         identity = {"name": "test", "credentials": [keys], "actions": ["Admin", "Read", "Write"]}
         (self.folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
-        # It would make seven volumes at once, and wait 15 s before the second.
-        (self.folder / "master.toml").write_text("[master.volume_growth]\ncopy_1 = 1\n")
         self.ports = {"s3.port": self.port}
         for name in ("master.port", "volume.port", "filer.port"):
             self.ports[name] = free_port()
@@ -173,10 +171,11 @@ class S3(Server):
 
     def answers(self):
         # The filer shows each folder under /buckets as a bucket.
-        filer = f"http://127.0.0.1:{self.ports['filer.port']}"
-        written = httpx.post(f"{filer}/buckets/blobs/first", files={"file": b"."}, trust_env=False)
+        url = f"http://127.0.0.1:{self.ports['filer.port']}/buckets/blobs/first"
+        # It takes one write at once, and then none until it is 15 s old.
+        written = [httpx.post(url, files={"file": b"."}, trust_env=False) for _ in range(2)]
         httpx.get(f"http://127.0.0.1:{self.port}/status", trust_env=False)
-        return written.is_success
+        return all(each.is_success for each in written)
 
     def crash(self):
         super().crash()

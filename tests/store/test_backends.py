@@ -125,6 +125,9 @@ def test_a_full_ledger_refuses_new_jobs_and_keeps_the_old(tmp_path):
         ("BROKER_URL", "redis://:1#hunter2@127.0.0.1/0"),
         ("BROKER_URL", "redis://:[hunter2]@127.0.0.1/0"),
         ("BROKER_URL", "redis://:hunter2@127.0.0.1/queue"),
+        ("BROKER_URL", "redis://127.0.0.1/0?visibility_timeout=hunter2"),
+        ("DATA_DIR", "~hunter2/data"),
+        ("MAX_TIME_LIMIT", "inf"),
         ("S3_ENDPOINT", "127.0.0.1:9000"),
     ],
 )
