@@ -4,7 +4,8 @@
 order. `steps` then change that matrix one after another.
 """
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
@@ -97,6 +98,15 @@ class CandidateTransforms(Schema):
 
     distinct: list[Transforms]
     positions: dict[str, int]
+
+    @classmethod
+    def of(cls, by_candidate: Mapping[str, Transforms]) -> Self:
+        objects = {id(each): each for each in by_candidate.values()}
+        texts = {identity: each.model_dump_json() for identity, each in objects.items()}
+        distinct = {texts[identity]: each for identity, each in objects.items()}
+        position = {text: index for index, text in enumerate(distinct)}
+        positions = {name: position[texts[id(each)]] for name, each in by_candidate.items()}
+        return cls(distinct=list(distinct.values()), positions=positions)
 
 
 class ModelInput(Schema):

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import log_loss, mean_squared_error
 
-from tests.tables import CLASSES, FAMILIES, csv_artifact, mixed_table
+from tests.tables import CLASSES, FAMILIES, SINGLES, csv_artifact, mixed_table
 
 ROOT = Path(__file__).parents[2]
 run_onnx = runpy.run_path(str(ROOT / "examples" / "run_onnx.py"))["predict"]
@@ -98,3 +98,17 @@ def test_labels_come_back_as_they_were_written(client, labels):
     job = client.finish(client.post("/v1/jobs", json=spec).json())
     answer = client.post(f"/v1/jobs/{job['id']}/predict", json={"data": rows[:2]}).json()
     assert list(map(repr, answer["predictions"])) == list(map(repr, labels))
+
+
+@pytest.mark.parametrize("split", [{}, {"folds": 3}], ids=["cv", "folds"])
+def test_a_losers_transforms_are_those_that_it_has_as_a_winner(client, split):
+    table = client.upload(mixed_table())
+    spec = {"target": "y", "split": split, "diagnose": False}
+    losers = [each | {"features": ["depth", "town"]} for each in SINGLES.values()]
+    job = client.succeed(table, **spec, candidates=[*losers, SINGLES["polynomial"]])
+    assert job["result"]["selected"]["id"] == "c5"
+    for number, loser in enumerate(losers, 1):
+        alone = client.succeed(table, **spec, candidates=[loser])
+        theirs = client.artifact(job, "transforms.json", candidate=f"c{number}").json()
+        own = client.artifact(alone, "transforms.json").json()
+        assert (theirs["columns"], theirs["steps"]) == (own["columns"], own["steps"])

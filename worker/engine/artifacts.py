@@ -1,6 +1,7 @@
 """The files that a finished job stores."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +9,7 @@ import pyarrow.parquet as pq
 
 from schemas.candidates import Blend
 from schemas.labels import label_text
-from schemas.results import Selected
+from schemas.results import Candidate, Selected
 from schemas.spec import PARTS
 from schemas.transforms import (
     CandidateTransforms,
@@ -20,11 +21,9 @@ from schemas.transforms import (
 from worker.engine import metrics
 from worker.engine.arrays import Array, Floats, Ints
 from worker.engine.exporting import Exported
-from worker.engine.families import family
 from worker.engine.graph import assemble
 from worker.engine.leaderboard import Leaderboard
 from worker.engine.preparation import Prepared
-from worker.engine.scoring import sharing_work
 from worker.engine.split import NO_FOLD
 from worker.engine.target import Target
 
@@ -55,22 +54,19 @@ def onnx_model(members: Mapping[str, Exported], weights: Sequence[float], target
 
 def candidate_transforms(board: Leaderboard, winner: str) -> CandidateTransforms:
     """The transforms of every fitted candidate but the winner, which has its own file."""
+    parsed = cache(CandidateTransforms.model_validate_json)
+
+    def of(candidate: Candidate) -> Transforms:
+        members = []
+        for name, _ in board.members(candidate):
+            unit = parsed(board.fits[name][-1].transforms)
+            members.append(unit.distinct[unit.positions[name]])
+        if isinstance(candidate.spec, Blend):
+            return Transforms(columns=[], members=members, weights=candidate.weights)
+        return members[0]
+
     others = [each.candidate for each in board.fitted if each.candidate.id != winner]
-    own: dict[str, Transforms] = {}
-    for group in sharing_work(dict(member for each in others for member in board.members(each))):
-        specs = list(group.values())
-        made = family(specs[0].family).transforms(specs, board.study.using(specs[0]))
-        own.update(zip(group, made, strict=True))
-    for each in others:
-        if isinstance(each.spec, Blend):
-            members = [own[name] for name, _ in board.members(each)]
-            own[each.id] = Transforms(columns=[], members=members, weights=each.weights)
-    distinct = {id(own[each.id]): own[each.id] for each in others}
-    position = {identity: index for index, identity in enumerate(distinct)}
-    return CandidateTransforms(
-        distinct=list(distinct.values()),
-        positions={each.id: position[id(own[each.id])] for each in others},
-    )
+    return CandidateTransforms.of({each.id: of(each) for each in others})
 
 
 def rows_file(prepared: Prepared, rows: Ints, predictions: Floats) -> bytes:

@@ -39,7 +39,8 @@ def fit_weights(study: Study, guides: Floats) -> Floats:
     guides = guides[:, :: -(-guides.shape[1] // MAX_ROWS)]
     weights = _mixture(guides) if study.classes else _least_squares(guides)
     weights[weights < min(LEAST_WEIGHT, weights.max())] = 0
-    return weights / weights.sum()
+    weights /= weights.sum()
+    return weights
 
 
 def _least_squares(residuals: Floats) -> Floats:
@@ -78,7 +79,7 @@ def blend(candidate: Candidate, members: Sequence[Sequence[Scored]], study: Stud
     weights = fit_weights(study, guides)
 
     ends = np.cumsum([len(fold.cv) for fold in study.folds])
-    parts = np.searchsorted(ends, np.arange(len(rows)), "right")
+    parts: Ints = np.searchsorted(ends, np.arange(len(rows)), "right")
     if len(study.folds) == 1:
         parts = study.blocks[rows] % PARTS
     crossed = np.empty_like(on_cv[0])

@@ -8,6 +8,7 @@ from math import log
 import numpy as np
 
 from schemas.candidates import Single
+from schemas.transforms import CandidateTransforms
 from schemas.work import Done, Output, Unit
 from worker.engine import scoring
 from worker.engine.arrays import Array, Arrays, pack, unpack
@@ -80,7 +81,8 @@ def export_share(study: Study, saved: bool) -> float:
     return float(growth) * (PREDICT + (0 if saved else REFIT))
 
 
-def run_fit(unit: Unit, study: Study, context: Context, closing: float) -> Output:
+def run_fit(unit: Unit, study: Study, context: Context, closing: float, alone: bool) -> Output:
+    """A candidate that is `alone` in its job wins, and its export stores its transforms."""
     folds = [study.folds[index] for index in unit.folds]
     share = export_share(study, saved=study.final in folds) / len(folds)
     clock = Clock(context, closing, unit.margin or context.reserve, share)
@@ -114,19 +116,32 @@ def run_fit(unit: Unit, study: Study, context: Context, closing: float) -> Outpu
         return Output(out_of_time=clock.expired)
     arrays["losses"] = np.array(losses)
     arrays["names"] = np.array([f"{score.candidate}/{score.fold}" for score in scores])
+    # Made here and not at the close, where their time would grow with the candidates, unchecked.
+    last = study.folds[-1].index
+    ended = [each.candidate for each in scores if each.fold == last and not each.failure]
+    if ended and not alone:
+        arrays["transforms"] = _transforms({name: unit.candidates[name] for name in ended}, study)
     scores = [score.model_copy(update={"seconds": elapsed / len(scores)}) for score in scores]
     return Output(scores, pack(arrays | leader), reserve, clock.expired)
+
+
+def _transforms(candidates: Mapping[str, Single], study: Study) -> Array:
+    specs = list(candidates.values())
+    made = family(specs[0].family).transforms(specs, study.using(specs[0]))
+    stored = CandidateTransforms.of(dict(zip(candidates, made, strict=True)))
+    return np.frombuffer(stored.model_dump_json().encode(), np.uint8)
 
 
 def read_fits(done: Done, context: Context) -> list[Scored]:
     arrays = unpack(context.read(done.unit.key))
     losses = dict(zip(arrays["names"].tolist(), arrays["losses"], strict=True))
     stored = set(arrays)
+    transforms = arrays["transforms"].tobytes() if "transforms" in stored else b""
     fits = []
     for score in done.scores:
         name = f"{score.candidate}/{score.fold}"
         cv, train = (arrays[k] if k in stored else None for k in (f"cv/{name}", f"train/{name}"))
-        fits.append(Scored(score, losses[name], cv, train))
+        fits.append(Scored(score, losses[name], cv, train, transforms=transforms))
     return fits
 
 

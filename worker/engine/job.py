@@ -64,7 +64,8 @@ class Job:
     def run(self, unit: Unit, context: Context) -> Output:
         prepared, spec = self.prepared, self.plan.spec
         if unit.kind == "fit":
-            return run_fit(unit, prepared.study, context, ending.closing_seconds(prepared))
+            alone = len(self.plan.candidates) == 1 and not prepared.study.blending
+            return run_fit(unit, prepared.study, context, ending.closing_seconds(prepared), alone)
         if unit.kind == "export":
             return run_export(unit, prepared, ending.predicted_rows(prepared, spec), context)
         return ending.run_diagnosis(unit, prepared, spec, context)

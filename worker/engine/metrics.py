@@ -36,7 +36,8 @@ def _mistakes(y: Ints, probabilities: Floats) -> Floats:
 
 
 def _log_loss(y: Ints, probabilities: Floats) -> Floats:
-    return -np.log(true_probability(y, probabilities).clip(_FLOOR, 1 - _FLOOR))
+    losses: Floats = -np.log(true_probability(y, probabilities).clip(_FLOOR, 1 - _FLOOR))
+    return losses
 
 
 def _brier(y: Ints, probabilities: Floats) -> Floats:

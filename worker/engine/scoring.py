@@ -27,6 +27,8 @@ class Scored:
     train_predictions: Floats | None = None
     saved: Arrays | None = None
     all_predictions: Floats | None = None
+    # On the last fold of a stored unit: its candidates' `CandidateTransforms`, as JSON.
+    transforms: bytes = b""
 
 
 def sharing_work(candidates: Mapping[str, Single]) -> list[dict[str, Single]]:
@@ -64,7 +66,7 @@ def scored(name: str, fit: Fit | Failure, study: Study) -> Scored:
             losses = study.block_losses(fit.fold.cv, each)
             cv_error = metrics.from_mean_loss(study.metric, each.mean())
         # An error that overflows when squared has no standard error either.
-        checks = [fit.cv_predictions.sum(), fit.train_error or 0.0, losses @ losses]
+        checks = np.array([fit.cv_predictions.sum(), fit.train_error or 0.0, losses @ losses])
     if not np.isfinite(checks).all():
         reason = "The fit diverged: its predictions or errors are not finite."
         return scored(name, Failure(fit.index, fit.fold, reason), study)

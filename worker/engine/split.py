@@ -89,7 +89,7 @@ def _by_column(part: Ints, fold: Ints, spec: Spec, usable: Ints, table: Table) -
     rest = usable[(named == TRAIN) | (named == CV)]
     strata = _strata(table, spec, rest)
     rest = interleave(np.random.RandomState(split.seed).permutation(rest), strata)
-    cv_rows = split.cv_rows(np.count_nonzero(part != UNUSED))
+    cv_rows = split.cv_rows(int(np.count_nonzero(part != UNUSED)))
     _divide(part, fold, split, rest, min(cv_rows, len(rest) // 2), strata)
 
 
@@ -112,7 +112,8 @@ def _by_groups(
     _, first, sizes = np.unique(groups[usable], return_index=True, return_counts=True)
     if len(sizes) < split.pieces + bool(split.test):
         raise _too_few(f"{len(sizes)} distinct values of {split.column!r} have a target", split)
-    order, test_rows = np.arange(len(sizes))[::-1], max(1, round(split.test * len(usable)))
+    order: Ints = np.arange(len(sizes))[::-1]
+    test_rows = max(1, round(split.test * len(usable)))
     if split.method == "group":
         order = np.random.RandomState(split.seed).permutation(len(sizes))
         order = interleave(order, None if strata is None else strata[usable[first]])

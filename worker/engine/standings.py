@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from schemas.candidates import Single
+from schemas.candidates import Polynomial, Single
 from schemas.results import Candidate
 from schemas.work import with_scores
 from worker.engine import metrics, scoring
@@ -64,8 +64,8 @@ def trial(
 
 
 def baseline(study: Study) -> Standing:
-    """The constant prediction. Its candidate has errors, and no spec."""
+    """The constant prediction. Its candidate's spec is only a filler."""
     fits = [
         scoring.scored("baseline", scoring.constant_fit(fold, study), study) for fold in study.folds
     ]
-    return standing(Candidate.model_construct(id="baseline"), fits, study.folds, study)
+    return standing(Candidate(id="baseline", spec=Polynomial()), fits, study.folds, study)

@@ -200,9 +200,12 @@ def _finding(alone: list[str], combined: list[str], spec: Spec) -> Finding:
     kept = [name for name in spec.features or () if name not in names]
     job = next_job(spec, features=kept)
     # A candidate's own features would bring the columns back.
-    plain = kept and not any(map(_names_features, job["candidates"]))
+    plain = kept and not _names_features(job["candidates"])
     return Finding(code="target_leak", message=message, columns=names, spec=job if plain else None)
 
 
-def _names_features(candidate: dict[str, object]) -> bool:
-    return "features" in candidate or "members" in candidate
+def _names_features(dumped: object) -> bool:
+    """Of dumped candidates, at any depth of lists and members."""
+    if isinstance(dumped, dict):
+        return "features" in dumped or _names_features(dumped.get("members"))
+    return isinstance(dumped, list) and any(map(_names_features, dumped))
