@@ -27,6 +27,7 @@ TABLE = "x,kind,y\n" + ROWS
         '"x" "kind" "y"\n"7" 1.5 "a" 10\n"2" 2.5 "b" 20\n"5" 4 "a" 35\n',
         "x\tkind\ty\n1\t1.5\ta\t10\n2\t2.5\tb\t20\n3\t4\ta\t35\n",
         TABLE.replace(",", " "),
+        "x;kind;y\n0;1.5;a;10\n1;2.5;b;20\n2;4;a;35\n",
         TABLE + "\x1a",
     ],
 )
@@ -57,6 +58,7 @@ def test_what_surrounds_a_table_leaves_it_unchanged(text):
         ("x\n1\n2\n", ["x"], 2),
         ("x\n1,5\n2,25\n", ["x"], 2),
         ('x\n1\n""\n2\n', ["x"], 3),
+        ("x\n1\n \n2\n3,\n \n", ["x"], 3),
         ("city\nNew York\nSan Jose\n", ["city"], 2),
         ("#,name\n1,a\n2,b\n", ["#", "name"], 2),
         (",mpg\nMazda,21\nFiat,32\n", ["column_1", "mpg"], 2),
@@ -83,6 +85,8 @@ def test_the_header_field_overrules_the_guess():
     [
         (TABLE + "5,a\n", "ragged_row", "line 5"),
         (TABLE + "5,a,1,extra\n" + ROWS, "ragged_row", "line 5"),
+        (TABLE.replace("0\n", "0,\n") + "5,a,1,extra\n", "ragged_row", "line 5"),
+        ("x,kind,y\n" + "1,a,2,\n" * 200 + "5,a,1,extra\n", "ragged_row", "line 202"),
         ("x,kind,y\n5,a\n" + ROWS, "ragged_row", "line 2"),
         ("x,y\n" + ROWS, "ragged_row", "line 2"),
         ("id,price\n1,2,50\n2,3,75\n", "ragged_row", "line 2"),

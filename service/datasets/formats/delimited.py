@@ -35,14 +35,16 @@ def open_delimited(path: Path, encoding: str, reading: Reading) -> Source:
         layout = replace(layout, names=names, unnamed=unnamed, required=layout.required + 1)
     reading.check_names(layout.names, f"line {first.line}")
     skipped = first.last_line if layout.header else first.line - 1
-    # Arrow takes a quote after padding for part of the cell.
-    regular = separator != " " and not re.search(
-        rf'(?:^|{re.escape(separator)}) +"', "".join(head[skipped:]), re.MULTILINE
-    )
+    # Arrow takes a quote after padding for part of the cell, and a run of spaces for blank cells.
+    padding = "^ |  " if separator == " " else rf'(?:^|{re.escape(separator)}) +"'
+    padded = any(map(re.compile(padding).search, head[skipped:]))
+    # The header or the rows may end in separators that the other lacks.
+    usual = len(next(row for row in reversed(grid) if any(row)))
+    width = 0 if padded else usual if usual >= layout.required else len(layout.names)
     # It reads the whole file, so only on need, and once however often the rows are read.
     check = cache(lambda: check_quotes(lines(path), separator, skipped))
     keeps_gaps = layout.keeps_gaps(grid, reading)
-    rows = Splitter(path, separator, layout, skipped, regular, keeps_gaps, reading, check)
+    rows = Splitter(path, separator, layout, skipped, width, keeps_gaps, reading, check)
     read = Read(
         format="csv",
         header=layout.header,
@@ -82,5 +84,5 @@ def _has_row_names(records: list[Record], head: list[str], separator: str) -> bo
     if all(head[each.line - 1].startswith('"') for each in (header, *body)):
         return len(set(names)) == len(names)
     # Between commas, the extra cell could as well come from a decimal comma.
-    counted = names == [str(number + 1) for number in range(len(names))]
+    counted = any(names == [str(n) for n, _ in enumerate(names, first)] for first in (0, 1))
     return counted and len(names) > 1 and separator != ","

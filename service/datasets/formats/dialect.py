@@ -39,7 +39,9 @@ def read_records(lines: Iterable[str], separator: str, skipped: int = 0) -> Iter
 def check_quotes(lines: Iterable[str], separator: str, skipped: int) -> None:
     """Refuse a quote that runs over lines and does not end with its cell."""
     padding = re.compile(rf'" +(?={re.escape(separator)}|\s*$)')
-    unpadded = (padding.sub('"', line) for line in islice(lines, skipped, None))
+    unpadded = (
+        padding.sub('"', line) if '" ' in line else line for line in islice(lines, skipped, None)
+    )
     reader = csv.reader(unpadded, delimiter=separator, skipinitialspace=True, strict=True)
     while True:
         before = reader.line_num

@@ -1,6 +1,7 @@
 """JSON, JSON Lines, and rows sent inline."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
@@ -25,7 +26,6 @@ from service.datasets.formats.source import (
 _BATCH_ROWS = 2**13
 # A document is parsed whole, and its values take about this many times its size.
 _GROWTH = 10
-_BOM = b"\xef\xbb\xbf"
 _OBJECT_A_LINE = re.compile(rb"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*[^\s,}]")
 
 
@@ -40,11 +40,11 @@ def open_rows(rows: Sequence[Any], reading: Reading, read: Read | None = None) -
 
 def open_json(path: Path, encoding: str, reading: Reading) -> Source:
     with path.open("rb") as file:
-        start = file.read(2**22).removeprefix(_BOM)
+        start = file.read(2**22).removeprefix(BOM_UTF8)
     if _OBJECT_A_LINE.match(start):
         return _open_lines(path, Read(format="jsonl", encoding=encoding), reading)
     _check_size(path.stat().st_size, reading)
-    rows = _table(_parse(path.read_bytes().removeprefix(_BOM), "The file"), reading)
+    rows = _table(_parse(path.read_bytes().removeprefix(BOM_UTF8), "The file"), reading)
     read = Read(format="json", encoding=encoding)
     if not rows:
         raise no_rows()

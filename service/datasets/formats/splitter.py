@@ -1,5 +1,7 @@
 """The cells of a delimited file. Arrow splits them, and `csv` what Arrow refuses."""
 
+import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -35,13 +37,13 @@ _MISSING = ["", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "
 
 @dataclass(frozen=True)
 class Splitter:
-    """`skipped` lines come before the first row. Only a `regular` file is offered to Arrow."""
+    """`skipped` lines precede the rows. Arrow expects `width` cells, and is not tried at 0."""
 
     path: Path
     separator: str
     layout: Layout
     skipped: int
-    regular: bool
+    width: int
     keeps_gaps: bool
     reading: Reading
     check_quotes: Callable[[], None]
@@ -55,15 +57,14 @@ class Splitter:
 
     @property
     def worth_resuming(self) -> bool:
-        return (
-            self.regular and self.path.stat().st_size > _BLOCKS_WORTH_RESUMING * self._block_bytes
-        )
+        blocks = self.path.stat().st_size / self._block_bytes
+        return bool(self.width) and blocks > _BLOCKS_WORTH_RESUMING
 
     def batches(
         self, done: int = 0, decimals: Collection[str] = (), mark: str = "."
     ) -> Iterator[Batch]:
         """Each way of reading takes over at the batch that a quicker one refuses."""
-        for doubles in [decimals] * bool(decimals) + [()] * self.regular:
+        for doubles in [decimals] * bool(decimals) + [()] * bool(self.width):
             with suppress(pa.ArrowInvalid):
                 seen = 0
                 for batch in self._arrow_batches(doubles, mark):
@@ -89,21 +90,30 @@ class Splitter:
             self.layout.names,
         )
 
-    def _arrow_batches(self, doubles: Collection[str], mark: str) -> Iterator[Batch]:
-        types = {
-            str(position): pa.float64() if name in doubles else pa.string()
-            for position, name in enumerate(self.layout.names)
-        }
+    def _span(self) -> tuple[int, int]:
+        """The first byte of the rows and their size, without the blank lines that end the file."""
         start = sum(len(line.encode()) for line in islice(lines(self.path), self.skipped))
+        with self.path.open("rb") as file:
+            start += len(BOM_UTF8) * (file.read(len(BOM_UTF8)) == BOM_UTF8)
+            at = file.seek(max(start, self.path.stat().st_size - 2**16))
+            tail = file.read()
+        filled = len(tail.rstrip(f" \t\r\n\x1a{self.separator}".encode()))
+        return start, at + filled + len(re.split(rb"[\r\n]", tail[filled:])[0]) - start
+
+    def _arrow_batches(self, doubles: Collection[str], mark: str) -> Iterator[Batch]:
+        names = self.layout.names
+        lone = len(names) == self.width == 1
+        numeric = {position for position, name in enumerate(names) if name in doubles}
+        types = {
+            str(at): pa.float64() if at in numeric else pa.string() for at in range(self.width)
+        }
         block = self._block_bytes
-        # Arrow closes it. Closed here, its descriptor could be reused under a read-ahead thread.
-        file = pa.OSFile(str(self.path))
-        bom = b"\xef\xbb\xbf"
-        file.seek(start + len(bom) * (file.read(3) == bom))
+        start, size = self._span()
         reader = arrow_csv.open_csv(
-            file,
+            # Closed by hand, its descriptor could be reused under a read-ahead thread.
+            pa.OSFile(str(self.path)).get_stream(start, size),
             arrow_csv.ReadOptions(
-                use_threads=file.size() > block, block_size=block, column_names=list(types)
+                use_threads=size > block, block_size=block, column_names=list(types)
             ),
             arrow_csv.ParseOptions(
                 delimiter=self.separator,
@@ -116,13 +126,17 @@ class Splitter:
         )
         for batch in reader:
             columns = [null_if_empty(c) if _is_text(c) else c for c in batch.columns]
+            if any(cells.null_count < len(cells) for cells in columns[len(names) :]):
+                raise pa.ArrowInvalid("A row goes on after the last column.")
+            columns = columns[: len(names)]
+            columns += [pa.nulls(len(batch), pa.string())] * (len(names) - len(columns))
             unusual = [c for c in columns if _is_text(c) and _beyond_plain_ascii(c)]
             for cells in unusual:
                 cells.validate(full=True)
             # Stray quotes can join many rows into one of the right width.
             if any(map(_has_newline, unusual)):
                 self.check_quotes()
-            blank = _blank_rows(columns, self.keeps_gaps or len(columns) > 1 or bool(doubles))
+            blank = _blank_rows(columns, self.keeps_gaps or bool(doubles) or not lone)
             if blank.any():
                 if doubles or self.keeps_gaps:
                     raise pa.ArrowInvalid("This may be a row of missing values.")
@@ -132,7 +146,11 @@ class Splitter:
     def _data(self) -> Iterator[Record]:
         width = len(self.layout.names)
         last = self.skipped
-        for record in read_records(lines(self.path), self.separator, self.skipped):
+        text = lines(self.path)
+        if width == 1:
+            # `csv` gives the same cell for a line of spaces as for "".
+            text = (line.lstrip(" ") for line in text)
+        for record in read_records(text, self.separator, self.skipped):
             cells = record.cells
             # In a file of one column, "" is a row with a missing value.
             if not any(map(str.strip, cells)) and not (width == 1 and cells == [""]):
