@@ -40,7 +40,7 @@ def _cells(place: Place) -> tuple[str, str, str, str]:
     name = f"{each.spec.family}, {description(each)}"
     if not place.rank:
         name += f" ({each.state}: {each.reason})"
-    rank = f"{_MARKS.get(place.tag, '')} {place.rank or ''}".strip()
+    rank = f"{_MARKS.get(place.tag, '')} {place.rank or '':>2}"
     return rank, figure(each.train_error), figure(each.cv_error), name
 
 
