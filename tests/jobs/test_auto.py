@@ -7,12 +7,12 @@ from tests.tables import mixed_table
 
 def test_on_noise_auto_finds_nothing_and_says_so(client):
     random = np.random.default_rng(5)
-    noise = pd.DataFrame(random.normal(size=(1000, 6))).add_prefix("x")
-    table = noise.assign(y=random.choice(["heads", "tails"], 1000))
+    noise = pd.DataFrame(random.normal(size=(5000, 6))).add_prefix("x")
+    table = noise.assign(y=random.choice(["heads", "tails"], 5000))
     result = client.succeed(table, target="y", time_limit=4)["result"]
     assert "no_better_than_baseline" in [finding["code"] for finding in result["findings"]]
-    # On 200 test rows, chance has a standard error of 0.035.
-    assert result["selected"]["test_error"] == pytest.approx(0.5, abs=0.1)
+    # On 1,000 test rows, chance has a standard error of 0.016.
+    assert result["selected"]["test_error"] == pytest.approx(0.5, abs=0.055)
 
 
 @pytest.mark.parametrize("classes", [0, 3])
