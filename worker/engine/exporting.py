@@ -7,7 +7,7 @@ import numpy as np
 
 from schemas.transforms import Transforms
 from schemas.work import Output, Unit
-from worker.engine.arrays import Floats, Ints, pack, unpack
+from worker.engine.arrays import Arrays, Floats, Ints, pack, unpack
 from worker.engine.context import Context
 from worker.engine.families import family
 from worker.engine.fitting import PREDICTED, read_saved
@@ -28,6 +28,11 @@ def run_export(unit: Unit, prepared: Prepared, rows: Ints, context: Context) -> 
 
     Those begin with the study's own.
     """
+    # In two steps, so that the model and its graph are let go before their bytes are copied.
+    return Output(blob=pack(_exported(unit, prepared, rows, context)))
+
+
+def _exported(unit: Unit, prepared: Prepared, rows: Ints, context: Context) -> Arrays:
     ((name, spec),) = unit.candidates.items()
     saved = read_saved(context.read(unit.sources[0]), name) if unit.sources else None
     model = family(spec.family).fit(spec, prepared.study.using(spec), saved, context.pulse)
@@ -41,9 +46,8 @@ def run_export(unit: Unit, prepared: Prepared, rows: Ints, context: Context) -> 
     known = [saved[PREDICTED]] if saved and PREDICTED in saved else []
     with np.errstate(all="ignore"):
         rest = model.predict(prepared.table, rows[len(prepared.studied) if known else 0 :])
-    predictions = np.concatenate([*known, rest])
     arrays = {key: np.frombuffer(text, np.uint8) for key, text in texts.items()}
-    return Output(blob=pack(arrays | {"predictions": predictions}))
+    return arrays | {"predictions": np.concatenate([*known, rest])}
 
 
 def read_export(blob: bytes) -> Exported:

@@ -5,11 +5,11 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
-import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from schemas.labels import label_text, match_spellings
 from schemas.transforms import CategoryColumn, FittedColumn, Hinges, ModelCard, NumberColumn, Scale
+from worker.engine import wire
 from worker.engine.columns import indicator_count, number_columns
 
 ML = "ai.onnx.ml"
@@ -22,22 +22,29 @@ class Graph:
 
     def __init__(self, name: str) -> None:
         self._prefix = f"modelpick/{name}"
-        self._model = onnx.ModelProto()
+        # Of a GraphProto, in wire form.
+        self._pieces: list[bytes] = []
 
     def op(
-        self, kind: str, *inputs: str, domain: str = "", encoded: bytes = b"", **attributes: Any
+        self,
+        kind: str,
+        *inputs: str,
+        domain: str = "",
+        encoded: Iterable[bytes] = (),
+        **attributes: Any,
     ) -> str:
-        """Add a node. `encoded` holds further attributes, already in protobuf's wire form."""
-        output = f"{self._prefix}/{kind}{len(self._model.graph.node)}"
-        node = helper.make_node(kind, inputs, [output], domain=domain, **attributes)
-        self._model.graph.node.append(node)
-        self._model.graph.node[-1].MergeFromString(encoded)
+        """Add a node. `encoded` holds further attributes, already in wire form."""
+        output = f"{self._prefix}/{kind}{len(self._pieces)}"
+        self._add(helper.make_node(kind, inputs, [output], domain=domain, **attributes), *encoded)
         return output
 
+    def _add(self, node: NodeProto, *encoded: bytes) -> None:
+        self._pieces += wire.field(GraphProto.NODE_FIELD_NUMBER, node.SerializeToString(), *encoded)
+
     def constant(self, value: Any, dtype: type = np.float64) -> str:
-        name = f"{self._prefix}/constant{len(self._model.graph.initializer)}"
-        tensor = numpy_helper.from_array(np.asarray(value, dtype), name)
-        self._model.graph.initializer.append(tensor)
+        name = f"{self._prefix}/constant{len(self._pieces)}"
+        tensor = numpy_helper.from_array(np.asarray(value, dtype), name).SerializeToString()
+        self._pieces += wire.field(GraphProto.INITIALIZER_FIELD_NUMBER, tensor)
         return name
 
     def ints(self, value: Any) -> str:
@@ -121,12 +128,11 @@ class Graph:
         return self.op("Softmax", scores, axis=1)
 
     def output(self, value: str, name: str) -> None:
-        self._model.graph.node.append(helper.make_node("Identity", [value], [name]))
+        self._add(helper.make_node("Identity", [value], [name]))
 
     def serialise(self) -> bytes:
-        """Protobuf merges messages that are written end to end, so these parts can be joined."""
-        part: bytes = self._model.SerializeToString()
-        return part
+        """As a part of a model, which other parts can follow."""
+        return b"".join(wire.field(ModelProto.GRAPH_FIELD_NUMBER, *self._pieces))
 
 
 def member_output(member: str) -> str:

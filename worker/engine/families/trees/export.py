@@ -1,15 +1,15 @@
 """An ensemble as one ONNX `TreeEnsemble` node."""
 
 import numpy as np
-from onnx import AttributeProto, NodeProto, numpy_helper
+from onnx import AttributeProto, NodeProto, TensorProto, helper
 
+from worker.engine import wire
 from worker.engine.arrays import Array, Ints
 from worker.engine.families.trees.ensemble import Ensemble
 from worker.engine.graph import ML, Graph
 
 _SUM = 1
 _AT_MOST = 0
-_LENGTH_DELIMITED = 2
 
 
 def tree_sums(graph: Graph, matrix: str, ensemble: Ensemble, targets: Ints) -> str:
@@ -19,58 +19,58 @@ def tree_sums(graph: Graph, matrix: str, ensemble: Ensemble, targets: Ints) -> s
     # ONNX has no tree without a split, so a lone leaf also stands as a split with itself each side.
     is_split = ~is_leaf
     is_split[roots] = True
-    split_ids = is_split.cumsum(dtype=np.int32) - 1
-    ids = np.where(is_leaf, is_leaf.cumsum(dtype=np.int32) - 1, split_ids)
-    splits = nodes.compress(is_split)
-    first = np.repeat(roots, np.maximum(1, ensemble.sizes // 2))
     # onnxruntime walks faster where no split sends NaN to its true side. So one that sends it
     # left asks whether −x < −threshold, which NaN fails, and goes right if so.
-    mirrored, thresholds = splits["missing_left"], splits["number"]
-    true = np.where(mirrored, splits["right"], splits["left"]) + first
-    false = np.where(mirrored, splits["left"], splits["right"]) + first
-    thresholds = np.where(mirrored, np.nextafter(-thresholds, -np.inf), thresholds)
-    signed = 2 * splits["feature"].clip(min=0) + mirrored
+    mirrored, thresholds = nodes["missing_left"][is_split], nodes["number"][is_split]
+    thresholds[mirrored] = np.nextafter(-thresholds[mirrored], -np.inf)
+    signed = 2 * nodes["feature"][is_split].clip(min=0) + mirrored
     is_used = np.bincount(signed) > 0
     columns, negated = np.divmod(np.flatnonzero(is_used), 2)
     picked = graph.op("Gather", matrix, graph.ints(columns), axis=1)
-    lists = {
-        "tree_roots": split_ids[roots],
-        "nodes_featureids": (is_used.cumsum(dtype=np.int32) - 1)[signed],
-        "nodes_truenodeids": ids[true],
-        "nodes_trueleafs": is_leaf[true],
-        "nodes_falsenodeids": ids[false],
-        "nodes_falseleafs": is_leaf[false],
-        "leaf_targetids": np.repeat(targets, (ensemble.sizes + 1) // 2),
-    }
+    attributes = [
+        *_children(ensemble, is_leaf, is_split, mirrored),
+        *_ints("nodes_featureids", (is_used.cumsum(dtype=np.int32) - 1)[signed]),
+        *_ints("leaf_targetids", np.repeat(targets.astype(np.int32), (ensemble.sizes + 1) // 2)),
+        *_tensor("nodes_modes", np.full(len(signed), _AT_MOST, np.uint8)),
+        *_tensor("nodes_splits", thresholds),
+        *_tensor("leaf_weights", nodes["number"][is_leaf]),
+    ]
     return graph.op(
         "TreeEnsemble",
         graph.op("Mul", picked, graph.constant(1 - 2 * negated)),
         domain=ML,
         n_targets=int(targets.max()) + 1,
         aggregate_function=_SUM,
-        nodes_modes=numpy_helper.from_array(np.full(len(splits), _AT_MOST, np.uint8)),
-        nodes_splits=numpy_helper.from_array(thresholds),
-        leaf_weights=numpy_helper.from_array(nodes["number"][is_leaf]),
-        encoded=b"".join(_ints_attribute(name, values) for name, values in lists.items()),
+        encoded=attributes,
     )
 
 
-def _ints_attribute(name: str, values: Array) -> bytes:
-    """In protobuf's wire form, since its Python classes take integers one at a time."""
+def _children(ensemble: Ensemble, is_leaf: Array, is_split: Array, mirrored: Array) -> list[bytes]:
+    """ONNX numbers the splits and the leaves apart, across all the trees."""
+    ids = is_split.cumsum(dtype=np.int32) - 1
+    attributes = _ints("tree_roots", ids[ensemble.roots])
+    ids[is_leaf] = np.arange(np.count_nonzero(is_leaf), dtype=np.int32)
+    first = np.repeat(ensemble.roots.astype(np.int32), np.maximum(1, ensemble.sizes // 2))
+    left, right = (ensemble.nodes[side][is_split] + first for side in ("left", "right"))
+    for side, goes_right in (("true", mirrored), ("false", ~mirrored)):
+        child = np.where(goes_right, right, left)
+        attributes += _ints(f"nodes_{side}nodeids", ids[child])
+        attributes += _ints(f"nodes_{side}leafs", is_leaf[child])
+    return attributes
+
+
+def _ints(name: str, values: Array) -> list[bytes]:
     head = AttributeProto(name=name, type=AttributeProto.INTS).SerializeToString()
-    body = head + _field(AttributeProto.INTS_FIELD_NUMBER, _varints(values))
-    return _field(NodeProto.ATTRIBUTE_FIELD_NUMBER, body)
+    packed = wire.field(AttributeProto.INTS_FIELD_NUMBER, wire.varints(values))
+    return wire.field(NodeProto.ATTRIBUTE_FIELD_NUMBER, head, *packed)
 
 
-def _field(number: int, body: bytes) -> bytes:
-    return bytes([number << 3 | _LENGTH_DELIMITED]) + _varints(np.array([len(body)])) + body
-
-
-def _varints(values: Array) -> bytes:
-    """Seven bits a byte, lowest first, the top bit meaning "more". All get the longest's length."""
-    length = max(1, -(-int(values.max()).bit_length() // 7))
-    out = np.empty((len(values), length), np.uint8)
-    for position in range(length):
-        digits = (values >> 7 * position if position else values).astype(np.uint8)
-        out[:, position] = digits | 0x80 if position < length - 1 else digits
-    return out.tobytes()
+def _tensor(name: str, values: Array) -> list[bytes]:
+    head = AttributeProto(name=name, type=AttributeProto.TENSOR).SerializeToString()
+    kind = helper.np_dtype_to_tensor_dtype(values.dtype)
+    tensor = wire.field(
+        AttributeProto.T_FIELD_NUMBER,
+        TensorProto(data_type=kind, dims=values.shape).SerializeToString(),
+        *wire.field(TensorProto.RAW_DATA_FIELD_NUMBER, values.tobytes()),
+    )
+    return wire.field(NodeProto.ATTRIBUTE_FIELD_NUMBER, head, *tensor)
