@@ -67,17 +67,16 @@ class Database:
     @contextmanager
     def _ready(self) -> Iterator[None]:
         driver: Any = self.dialect.engine.dialect.loaded_dbapi
-        outages: Any = (driver.OperationalError, driver.InterfaceError, driver.InternalError)
-        # At first use any refusal is the set-up's: a missing privilege, or a file of another kind.
-        outages = outages if self._current else (driver.Error,)
+        outages = (driver.OperationalError, driver.InterfaceError, driver.InternalError)
         try:
             with faults.on_disk("ledger"):
                 if not self._current:
                     self._upgrade()
                 yield
-        except (exc.DBAPIError, exc.TimeoutError, *outages) as error:
+        except (exc.DBAPIError, exc.TimeoutError, driver.Error) as error:
             cause = getattr(error, "orig", error)
-            if not isinstance(cause, (exc.TimeoutError, *outages)):
+            # At first use any refusal is the set-up's: a missing privilege, or a foreign file.
+            if self._current and not isinstance(cause, (exc.TimeoutError, *outages)):
                 raise
             code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None)
             if code in (_SQLITE_FULL, _POSTGRESQL_DISK_FULL):

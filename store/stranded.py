@@ -32,6 +32,7 @@ class StrandedJob:
     id: str
     owner: str
     dataset_id: str
+    # Its first round is open.
     started: bool
     # The one that it would run next.
     unit_id: int
@@ -51,7 +52,7 @@ class Stranded:
         found = []
         for job in rows:
             deadline = on_taking(job, self._settings, worker_started)["deadline"]
-            left, started = deadline - job.reserve - time.time(), job.state == "running"
+            left, started = deadline - job.reserve - time.time(), job.round > 0
             found.append(StrandedJob(job.id, job.owner, job.dataset_id, started, job.unit_id, left))
         return found
 

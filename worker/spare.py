@@ -66,7 +66,7 @@ class Spare:
 
     def _serve(self) -> None:
         set_pdeathsig("SIGKILL")
-        _BriefTurns(self._settings, self.slot, self._started).serve(self._pool)
+        _BriefTurns(self._settings, self._pool, self._started, self.slot).serve()
 
 
 def _in_need(store: Store, pool: Sequence[Slot], worker_started: float) -> list[StrandedJob]:
@@ -74,9 +74,13 @@ def _in_need(store: Store, pool: Sequence[Slot], worker_started: float) -> list[
     if not all(slot.token for slot in pool):
         return []
     jobs = store.stranded.jobs(worker_started)
-    if time.time() - max(slot.claimed_at for slot in pool) < _BLOCKED_SECONDS:
+    if _blocked_seconds(pool) < _BLOCKED_SECONDS:
         jobs = list(filter(_is_due, jobs))
     return sorted(jobs, key=lambda job: job.seconds_left if _is_due(job) else _BRIEF_SECONDS)
+
+
+def _blocked_seconds(pool: Sequence[Slot]) -> float:
+    return time.time() - max(float(slot.claimed_at) for slot in pool)
 
 
 def _is_due(job: StrandedJob) -> bool:
@@ -84,38 +88,45 @@ def _is_due(job: StrandedJob) -> bool:
 
 
 class _BriefTurns(Turns):
-    """A turn here is never given more fits than the one that was chosen."""
+    """A turn here never goes on to a second fit, which might be a long one."""
 
-    def serve(self, pool: Sequence[Slot]) -> None:
-        self.start()
-        self._slot.warm = False
-        self._warm_up = cache(partial(warm_up_after_fork, self._settings, self._slot))
+    def __init__(
+        self, settings: Settings, pool: Sequence[Slot], started: float, slot: Slot
+    ) -> None:
+        super().__init__(settings, slot, started)
+        self._pool = pool
         self._brief: dict[tuple[str, int], bool] = {}
-        parent, needed_at = os.getppid(), time.monotonic()
-        take = partial(self._store.claims.take, worker_started=self._started)
+        self._warm_up = cache(partial(warm_up_after_fork, settings, slot))
+        slot.warm = False
+
+    def serve(self) -> None:
+        self.start()
+        claims, parent, needed_at = self._store.claims, os.getppid(), time.monotonic()
         while time.monotonic() - needed_at < _LINGER_SECONDS and os.getppid() == parent:
             with suppress(ProblemError, Unwanted):
-                if jobs := _in_need(self._store, pool, self._started):
+                if jobs := _in_need(self._store, self._pool, self._started):
                     needed_at = time.monotonic()
                 if job := next(filter(self._suits, jobs), None):
-                    self._follow(job.id, take(job.id, unit_id=job.unit_id))
+                    self._follow(job.id, claims.take(job.id, self._started, unit_id=job.unit_id))
                     continue
             time.sleep(_LOOK_SECONDS)
 
     def _suits(self, job: StrandedJob) -> bool:
-        if _is_due(job):
-            return True
-        if (key := (job.id, job.unit_id)) not in self._brief:
-            self._brief[key] = job.seconds_left < _BRIEF_SECONDS or self._is_brief(job)
-        if not self._brief[key]:
-            return False
+        if job.seconds_left >= _BRIEF_SECONDS:
+            if (key := (job.id, job.unit_id)) not in self._brief:
+                self._brief[key] = self._is_brief(job)
+            if not self._brief[key]:
+                return False
         if self._slot.warm or not needs_warm_process(self._store.claims.plan(job.id)):
             return True
+        # Behind brief units, a job gets a process of the pool sooner than TensorFlow loads.
+        if _blocked_seconds(self._pool) < _BRIEF_SECONDS:
+            return False
         self._warm_up()
-        return bool(self._slot.warm)
+        return self._slot.warm or _is_due(job)
 
     def _is_brief(self, job: StrandedJob) -> bool:
-        """A job that has not started is judged by all its first round, and its clock stands."""
+        """A job that has not started is judged by all of its first round, under no claim."""
         unit = self._store.stranded.next_unit(job)
         if job.started and (unit is None or unit.kind != "fit"):
             return True

@@ -5,7 +5,7 @@ import gc
 import logging
 import math
 import os
-import threading
+import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -33,7 +33,7 @@ _TURN_SECONDS = 0.1
 _RETRY_SECONDS = 0.25
 _JOBS_KEPT = 2
 # Fresh memory is slow to touch, so a process that is in steady use keeps what it has.
-_IDLE_SECONDS = 3.0
+_IDLE_SECONDS = 3
 
 
 class Unwanted(BaseException):
@@ -50,7 +50,6 @@ class Turns:
         self._jobs: dict[str, Job] = {}
         self._overdue_job: str | None = None
         self._turn_ends = 0.0
-        self._worked_at = math.inf
 
     def start(self) -> None:
         """Take over the slot. A claim left in it belonged to a process that died."""
@@ -63,14 +62,16 @@ class Turns:
             # Failing this, the lease runs out.
             with suppress(ProblemError):
                 self._store.leases.give_back(job_id, token, "overdue" if overdue else "worker_died")
-        threading.Thread(target=self._shrink_when_idle, name="shrink", daemon=True).start()
+        signal.signal(signal.SIGALRM, self._shrink)
 
     def take(self, job_id: str) -> None:
         self._turn_ends = time.monotonic() + _TURN_SECONDS
+        signal.alarm(0)
         # Where the ledger is down the message is dropped, and the sweeper sends another.
         with suppress(ProblemError):
             if not self._pass(job_id):
                 self._follow(job_id, self._store.claims.take(job_id, self._started))
+        signal.alarm(_IDLE_SECONDS)
 
     def _follow(self, job_id: str, claim: Claim | None) -> None:
         try:
@@ -79,20 +80,20 @@ class Turns:
         except Unwanted:
             self._jobs.pop(job_id, None)
         finally:
-            self._slot.token, self._worked_at = 0, time.monotonic()
+            self._slot.token = 0
 
-    def _shrink_when_idle(self) -> None:
-        """Only the process that closes a job learns of its end. The others find out here."""
-        while True:
-            time.sleep(_IDLE_SECONDS)
-            if self._slot.token or time.monotonic() - self._worked_at < _IDLE_SECONDS:
-                continue
-            with suppress(ProblemError):
-                for job_id in self._store.endings.among(list(self._jobs)):
-                    self._jobs.pop(job_id, None)
-            if not self._jobs:
-                self._worked_at = math.inf
-                _return_free_memory()
+    def _shrink(self, *_: object) -> None:
+        """Only the process that closes a job learns of its end. The others find out here.
+
+        It answers an alarm, since Arrow gives back only the memory of the thread that asks.
+        """
+        with suppress(ProblemError):
+            for job_id in self._store.endings.among(self._jobs):
+                del self._jobs[job_id]
+        if self._jobs:
+            signal.alarm(_IDLE_SECONDS)
+        else:
+            _return_free_memory()
 
     def _pass(self, job_id: str) -> bool:
         """Put the job back if its clock would only run while TensorFlow loads."""
@@ -153,8 +154,8 @@ class Turns:
     def _job(self, job_id: str) -> Job:
         job = self._jobs.pop(job_id, None)
         if job is None:
-            for oldest in list(self._jobs)[: 1 - _JOBS_KEPT]:
-                self._jobs.pop(oldest, None)
+            while len(self._jobs) >= _JOBS_KEPT:
+                del self._jobs[next(iter(self._jobs))]
             claims = self._store.claims
             plan = self._patiently(lambda: claims.plan(job_id))
             job = Job(plan, self._patiently(lambda: claims.table(plan)))
