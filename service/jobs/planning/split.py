@@ -8,12 +8,11 @@ from schemas.candidates import Auto
 from schemas.datasets import Column
 from schemas.errors import ProblemError
 from schemas.labels import spelling_key
-from schemas.spec import MIN_TRAIN_ROWS, Spec, Split, Task
+from schemas.spec import MIN_TRAIN_ROWS, PARTS, Spec, Split, Task
 from service.faults import listed, quoted
 from service.jobs.planning.candidates import has_auto
 from service.jobs.planning.columns import Columns, column_named
 
-PARTS = ("train", "cv", "test", "unused")
 # cv + test this near to 1 is 1, but for rounding.
 LEAST_TRAIN_SHARE = 1e-9
 
@@ -85,8 +84,7 @@ def _checked(split: Split, column: Column | None, rows: int) -> Split:
     if column:
         # Rows without a group form one of their own. Rows without a time are unused.
         values = column.distinct + (split.method == "group" and column.missing > 0)
-        pieces = split.folds + (split.method == "time") if split.folds else 1 + bool(split.cv)
-        needed = ceil(pieces / (1 - split.test))
+        needed = ceil(split.pieces / (1 - split.test))
         _check_enough(values, needed, f"distinct values of {quoted(column.name)}")
     return split
 
