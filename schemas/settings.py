@@ -46,6 +46,7 @@ class Settings(Limits, BaseSettings):
     webhook_backoff_seconds: PositiveFloat = 5.0
 
     warm_up: Annotated[tuple[FamilyName, ...], NoDecode] = FAMILIES
+    compile_ahead: bool = True
     lease_seconds: float = Field(default=10.0, ge=1)
     max_attempts: PositiveInt = 5
     retention_days: PositiveFloat | None = None

@@ -34,7 +34,9 @@ def warm_up_after_fork(settings: Settings, slot: Slot) -> None:
 
     def warm_up() -> None:
         try:
-            family(_AFTER_FORK).warm_up()
+            import_module(f"worker.engine.families.{_AFTER_FORK}.training")
+            if settings.compile_ahead:
+                family(_AFTER_FORK).warm_up()
         except Exception:
             logger.exception("networks could not be warmed up")
         slot.warm = True

@@ -1,7 +1,8 @@
 """The plain pandas and scikit-learn script for a job: script.py FILE SPEC.
 
 It reads, splits, fits every candidate, takes a three-point learning curve of the winner, scores it
-and predicts every row. It prints the test error, and its seconds without the imports.
+and predicts every row. It prints the test error, and its seconds without the imports, and then saves
+the predictions.
 """
 
 import json
@@ -120,12 +121,15 @@ def main(path, spec):
     for step in (8, 4, 2):
         scored(winner, folds[0][0][::step], folds[0][1])
     model = fitted(winner, last) if len(folds) > 1 else model
-    model.predict(x)
-    return error(model, x.iloc[test], y.iloc[test])
+    rows = pd.DataFrame({"part": "train", "actual": y, "predicted": model.predict(x)})
+    rows.loc[test, "part"] = "test"
+    return error(model, x.iloc[test], y.iloc[test]), rows
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     started = time.perf_counter()
-    test_error = main(Path(sys.argv[1]), json.loads(Path(sys.argv[2]).read_text()))
+    path, spec = Path(sys.argv[1]), json.loads(Path(sys.argv[2]).read_text())
+    test_error, predictions = main(path, spec)
     print(json.dumps({"error": test_error, "seconds": time.perf_counter() - started}))
+    predictions.to_csv(path.with_name("predictions.csv"))

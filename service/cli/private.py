@@ -48,6 +48,8 @@ def private_service(
             MODELPICK_DATA_DIR=str(Path(folder) / "data"),
             MODELPICK_API_KEYS=f"run:{key}",
             MODELPICK_WARM_UP=",".join(warm_up),
+            # One job needs at most one of the programs, and `auto` none.
+            MODELPICK_COMPILE_AHEAD="false",
         )
         # In a session of its own, the worker gets no Ctrl-C and can be killed with its pool.
         with subprocess.Popen(
