@@ -1,7 +1,7 @@
 """The plain pandas and scikit-learn script for a job: script.py FILE SPEC.
 
 It reads, splits, fits every candidate, takes a three-point learning curve of the winner, scores it
-and predicts every row. It prints the test error, and its seconds without the imports, and then saves
+and predicts every row. It prints the test error and its seconds without the imports. Then it saves
 the predictions.
 """
 
