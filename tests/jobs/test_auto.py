@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.inline import run_inline
 from tests.tables import mixed_table
 
 
@@ -49,3 +50,12 @@ def test_auto_keeps_to_its_features_beside_other_candidates(client):
     singles = [member for spec in proposed for member in spec.get("members", [spec])]
     assert {tuple(spec.get("features", ())) for spec in singles} <= {("depth", "town"), ()}
     assert len([spec for spec in singles if "features" not in spec]) <= 1
+
+
+def test_a_limit_that_loading_would_fill_still_gives_a_linear_model_and_a_diagnosis(monkeypatch):
+    monkeypatch.setattr("worker.engine.ending.LOADING_SECONDS_PER_CELL", 1.0)
+    result = run_inline(mixed_table(), target="y").result
+    assert {(each.spec.family, each.spec.degree) for each in result.candidates} == {
+        ("polynomial", 1)
+    }
+    assert result.diagnosis.verdict == "high_bias"

@@ -31,17 +31,25 @@ from worker.engine.leaderboard import Leaderboard, skipped
 from worker.engine.preparation import Prepared
 from worker.engine.selection import select
 from worker.engine.standings import Standing, baseline
+from worker.engine.study import Study
 from worker.engine.trust.findings import after_search
 from worker.engine.trust.ties import standard_error, tied
 
 LEAST_DIAGNOSIS_SECONDS = 0.2
 DIAGNOSIS_SHARE_OF_LIMIT = 0.08
+LOADING_SECONDS_PER_CELL = 7e-8
 
 
 def closing_seconds(prepared: Prepared) -> float:
     """What scoring the winner and storing its files takes, whichever candidate wins."""
     table = prepared.table
     return 0.1 + table.rows * (1.5e-7 + 1e-8 * (len(table.columns) + prepared.study.classes))
+
+
+def is_hurried(study: Study, spec: Spec) -> bool:
+    """A second worker would be loading the table until the limit, so a round gets one unit."""
+    loading = LOADING_SECONDS_PER_CELL * study.table.rows * len(study.table.columns)
+    return (spec.time_limit or 0) < 2.6 * loading
 
 
 def predicted_rows(prepared: Prepared, spec: Spec) -> Ints:
@@ -84,7 +92,7 @@ def choose(
         )
         for name in sorted(members, key=lambda name: -fit_seconds(singles[name], study))
     ]
-    if spec.diagnose:
+    if spec.diagnose and not is_hurried(study, spec):
         losses, budget = winner.losses.tolist(), _diagnosis_budget(board, done, spec)
         units.append(
             Unit(key="diagnose", kind="diagnose", result=decided, losses=losses, budget=budget)
@@ -159,6 +167,9 @@ def close(
     diagnosis = None
     if "diagnose" in last and last["diagnose"].has_blob:
         diagnosis = Diagnosis.model_validate_json(context.read("diagnose"))
+    elif spec.diagnose and "diagnose" not in last:
+        pulse, budget = Clock(context, closing_seconds(prepared)).pulse, LEAST_DIAGNOSIS_SECONDS
+        diagnosis = diagnose(study, spec, result, winner, baseline(study), budget, pulse)
 
     transforms = artifacts.winner_transforms(selected, members, weights, target)
     others = artifacts.candidate_transforms(board, selected.id)

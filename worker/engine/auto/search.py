@@ -5,7 +5,7 @@ which proposals there is still time for.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count
+from itertools import count, islice
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from worker.engine.auto.evidence import Run, run_key
 from worker.engine.auto.pace import Schedule, measure
 from worker.engine.auto.portfolio import Proposal, Sizer
 from worker.engine.clock import Clock
-from worker.engine.ending import DIAGNOSIS_SHARE_OF_LIMIT
+from worker.engine.ending import DIAGNOSIS_SHARE_OF_LIMIT, is_hurried
 from worker.engine.fitting import export_share, fit_units, unit_seconds
 from worker.engine.leaderboard import Leaderboard, skipped
 
@@ -32,6 +32,7 @@ ROUND, ROUND_PROPOSALS = 0.9, 6
 # The search ends when this many rounds have not lowered the blend's loss by this share.
 PATIENCE, GAIN = 2, 0.002
 MAX_MEMBERS = 24
+BLEND_SECONDS_PER_CELL = 1e-7
 
 
 class Search:
@@ -45,15 +46,22 @@ class Search:
         self.study = board.study
         self.folds = range(len(self.study.folds))
         self.rounds = sorted({each.round for each in done})
+        self.hurried = is_hurried(self.study, spec)
         self.listed = {each.id: each for each in board.listed}
         self.pace = measure(self.study, done, limit - clock.left - clock.closing)
         # The diagnosis runs beside the exports, and often on a worker that they leave idle.
         diagnosis = DIAGNOSIS_SHARE_OF_LIMIT * limit * spec.diagnose / 2
-        self.left = clock.left - diagnosis / self.pace.workers
+        # The blend is worked out twice, from every fit's predictions.
+        blending = BLEND_SECONDS_PER_CELL * self.study.table.rows * max(1, self.study.classes)
+        self.left = clock.left - diagnosis / self.pace.workers - blending
 
     def step(self) -> tuple[Leaderboard, list[Unit]]:
         """The leaderboard with this round's proposals, and their units: none when it is over."""
-        units = self._next_round() if self.done else self._first_round()
+        if self.hurried:
+            only = portfolio.first_answers(self._sizer(MAIN), self.features)
+            units = [] if self.done else self._propose(islice(only, 1))
+        else:
+            units = self._next_round() if self.done else self._first_round()
         if not units:
             self._add_blend()
         return self.board.relisted(list(self.listed.values())), units
