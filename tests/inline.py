@@ -1,7 +1,6 @@
 """Whole jobs run in this process, with no service, for tests of the engine."""
 
 import io
-import time
 
 import numpy as np
 import pandas as pd
@@ -9,9 +8,8 @@ import pandas as pd
 from schemas.candidates import Auto
 from schemas.datasets import Column
 from schemas.spec import TASK_METRICS, Spec
-from schemas.work import ROWS_FILE, Done, Outcome, Plan
-from worker.engine.context import Context
-from worker.engine.job import Job
+from schemas.work import ROWS_FILE, Plan
+from worker.engine.rehearsal import run_here
 
 
 def plan_for(frame, **spec):
@@ -47,23 +45,7 @@ def plan_for(frame, **spec):
 
 def run_inline(columns, **spec):
     """The job's Outcome, from a DataFrame or a dict of columns."""
-    plan, parquet = plan_for(pd.DataFrame(columns), **spec)
-    job, blobs, done, result, reserve = Job(plan, parquet), {}, [], None, 0.0
-    deadline = time.time() + plan.spec.time_limit
-
-    def context():
-        return Context(blobs.__getitem__, lambda: None, deadline, reserve)
-
-    for number in range(1000):
-        step = job.advance(result, done, context())
-        if isinstance(step, Outcome):
-            return step
-        result = step.result
-        for unit in step.units:
-            output = job.run(unit, context())
-            blobs[unit.key], reserve = output.blob, max(reserve, output.reserve)
-            done.append(Done(unit, number, output.scores, output.blob is not None))
-    raise AssertionError("the job never ends")
+    return run_here(*plan_for(pd.DataFrame(columns), **spec))
 
 
 def rows_of(outcome):

@@ -7,9 +7,9 @@ from importlib import import_module
 from schemas.candidates import Blend
 from schemas.results import Result
 from schemas.settings import Settings
-from schemas.transforms import CandidateTransforms, ModelCard, Transforms
 from schemas.work import FoldScore, Plan, Unit
 from worker.engine.families import family
+from worker.engine.rehearsal import rehearse
 from worker.slots import Slot
 
 logger = logging.getLogger(__name__)
@@ -20,10 +20,9 @@ _AFTER_FORK = "network"
 
 def warm_up_before_fork(settings: Settings) -> None:
     """A process that replaces a killed one then has these at once."""
-    for schema in (Plan, Unit, FoldScore, Result, Transforms, CandidateTransforms, ModelCard):
+    for schema in (Plan, Unit, FoldScore, Result):
         schema.model_rebuild()
-    # numpy.unique loads it.
-    import_module("numpy.ma")
+    rehearse()
     for name in settings.warm_up:
         if name != _AFTER_FORK:
             family(name).warm_up()

@@ -78,7 +78,7 @@ def rows_file(prepared: Prepared, rows: Ints, predictions: Floats) -> bytes:
     if target.labels is None:
         values = np.zeros(count)
         values[rows] = predictions
-        actual, predicted = _column(target.y, shown), _column(values, shown)
+        actual, predicted = arrow_column(target.y, shown), arrow_column(values, shown)
     else:
         texts = list(map(label_text, target.labels))
         codes = np.zeros(count, np.int32)
@@ -92,9 +92,9 @@ def rows_file(prepared: Prepared, rows: Ints, predictions: Floats) -> bytes:
         actual = _words(codes, texts + others, shown)
     everywhere = np.ones(count, bool)
     columns = {
-        "row": _column(np.arange(count), everywhere),
+        "row": arrow_column(np.arange(count), everywhere),
         "part": _words(assignment.part, PARTS, everywhere),
-        "fold": _column(assignment.fold, assignment.fold != NO_FOLD),
+        "fold": arrow_column(assignment.fold, assignment.fold != NO_FOLD),
         "actual": actual,
         "predicted": predicted,
     }
@@ -105,7 +105,7 @@ def rows_file(prepared: Prepared, rows: Ints, predictions: Floats) -> bytes:
 
 
 # Arrays are built from buffers, since `pyarrow.array` imports pandas where that is installed.
-def _column(values: Array, present: Array) -> pa.Array:
+def arrow_column(values: Array, present: Array) -> pa.Array:
     values = np.where(present, values, 0)
     buffers = [pa.py_buffer(np.packbits(present, bitorder="little")), pa.py_buffer(values)]
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
@@ -116,4 +116,4 @@ def _words(codes: Ints, words: Sequence[str], present: Array) -> pa.Array:
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     dictionary = pa.Array.from_buffers(pa.string(), len(words), buffers)
-    return pa.DictionaryArray.from_arrays(_column(codes.astype(np.int32), present), dictionary)
+    return pa.DictionaryArray.from_arrays(arrow_column(codes.astype(np.int32), present), dictionary)

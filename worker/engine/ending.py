@@ -43,7 +43,7 @@ LOADING_SECONDS_PER_CELL = 7e-8
 def closing_seconds(prepared: Prepared) -> float:
     """What scoring the winner and storing its files takes, whichever candidate wins."""
     table = prepared.table
-    return 0.1 + table.rows * (1.5e-7 + 1e-8 * (len(table.columns) + prepared.study.classes))
+    return 0.1 + table.rows * (1.5e-7 + 1e-8 * (len(table.columns) + 5 * prepared.study.classes))
 
 
 def is_hurried(study: Study, spec: Spec) -> bool:

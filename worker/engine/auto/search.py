@@ -32,7 +32,7 @@ ROUND, ROUND_PROPOSALS = 0.9, 6
 # The search ends when this many rounds have not lowered the blend's loss by this share.
 PATIENCE, GAIN = 2, 0.002
 MAX_MEMBERS = 24
-BLEND_SECONDS_PER_CELL = 1e-7
+BLEND_SECONDS_PER_CELL = 6e-8
 
 
 class Search:
