@@ -53,7 +53,7 @@ class Job:
         limit = self.plan.spec.time_limit or 0.0
         units = [] if done else requested_units(board.singles(), study, limit)
         clock = Clock(context, ending.closing_seconds(self.prepared))
-        for auto in [each for each in self.plan.candidates if isinstance(each, Auto)][:1]:
+        if auto := next((each for each in self.plan.candidates if isinstance(each, Auto)), None):
             board, proposed = Search(auto, self.plan.spec, board, done, clock).step()
             units = proposed + units
         if not units:

@@ -4,7 +4,7 @@ What is proposed follows from the table, the spec and the errors so far. The clo
 which proposals there is still time for.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import count, islice
 
 import numpy as np
@@ -107,7 +107,17 @@ class Search:
                 replaced |= {parent.id} if parent.cut_short else set()
             if (planned := planned + self._estimate(units)) > ROUND * self.limit:
                 break
+        self._settle_race(runs, useful, replaced, schedule)
+        return schedule.units()
 
+    def _settle_race(
+        self,
+        runs: Sequence[Run],
+        useful: Container[str],
+        replaced: Container[str],
+        schedule: Schedule,
+    ) -> None:
+        """A run that has had only its first fold is skipped, or gets the rest if there is time."""
         best = min(runs, key=lambda run: run.loss)
         for run in sorted(runs, key=lambda run: run.id not in useful):
             if len(self.board.fits[run.id]) == len(self.folds):
@@ -118,7 +128,6 @@ class Search:
                 self._skip(run, f"It was clearly worse than {best.id} on the first fold.")
             else:
                 schedule.admit(fit_units(run.specs, self.study, self.folds[1:]))
-        return schedule.units()
 
     def _neighbours(self, runs: Sequence[Run], weights: Floats) -> Iterator[tuple[Run, Proposal]]:
         """New variations, shared out between the runs by their weight in the blend."""
