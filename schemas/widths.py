@@ -9,6 +9,11 @@ DAY = 86_400.0
 PERIODS = (DAY, 7 * DAY, 365.2425 * DAY)
 
 
+def output_count(classes: int) -> int:
+    """A model's raw scores for a row: one for regression or two classes, else one for each."""
+    return classes if classes > 2 else 1
+
+
 def widths(columns: Iterable[Column]) -> tuple[int, int]:
     """At most how many numeric columns and indicators these become."""
     numeric = indicators = 0

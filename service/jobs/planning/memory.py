@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from schemas.candidates import Boosting, Forest, Network, Polynomial, Requested
 from schemas.spec import Spec
-from schemas.widths import widths
+from schemas.widths import output_count, widths
 from service.jobs.planning.columns import Columns, varies
 
 DOUBLE, SINGLE = 8, 4
@@ -40,7 +40,7 @@ class Shape:
 
     @property
     def outputs(self) -> int:
-        return self.classes if self.classes > 2 else 1
+        return output_count(self.classes)
 
 
 class Shapes:

@@ -8,6 +8,7 @@ import numpy as np
 
 from schemas.candidates import Boosting
 from schemas.transforms import Transforms
+from schemas.widths import output_count
 from worker.engine.arrays import Arrays, Floats, Ints
 from worker.engine.families.base import Batch, Failure, Fit, Pulse, no_pulse
 from worker.engine.families.trees import stages
@@ -65,7 +66,7 @@ def seconds(spec: Boosting, study: Study, rows: int) -> float:
     for_splits = leaves * (10e-6 + drawn * bins * (1 + 2 * spec.max_features) * 1.2e-9)
     for_rows = rows * (log2(leaves) + 1) * (3e-9 + 0.35e-9 * drawn)
     for_draws = drawn * (1.5e-6 + 0.4e-9 * rows) + 3e-5 if spec.random_thresholds else 0
-    trees = spec.iterations * (study.classes if study.classes > 2 else 1)
+    trees = spec.iterations * output_count(study.classes)
     return width * (1e-4 + 3e-8 * rows) + trees * (3e-5 + for_splits + for_rows + for_draws)
 
 

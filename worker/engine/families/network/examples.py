@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from schemas.widths import output_count
 from worker.engine import columns
 from worker.engine.arrays import Array, Ints
 from worker.engine.families.base import Pulse
@@ -13,7 +14,6 @@ from worker.engine.families.network.layers import (
     Link,
     forward,
     mean_loss,
-    output_count,
 )
 from worker.engine.families.network.padding import NEVER
 

@@ -35,10 +35,6 @@ class Link(IntEnum):
         return cls.SOFTMAX if classes > 2 else cls.LOGISTIC if classes else cls.IDENTITY
 
 
-def output_count(classes: int) -> int:
-    return classes if classes > 2 else 1
-
-
 def glorot(widths: Sequence[int], rng: np.random.Generator) -> Layers:
     """Keras's default start: kernels uniform within ±√(6 / (inputs + outputs)), biases zero."""
     return [

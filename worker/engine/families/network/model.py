@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from schemas.transforms import Transforms
+from schemas.widths import output_count
 from worker.engine.arrays import Arrays, Floats, Ints
 from worker.engine.families.base import Pulse, no_pulse
 from worker.engine.families.network.examples import Coding
@@ -17,7 +18,6 @@ from worker.engine.families.network.layers import (
     Layers,
     forward,
     log_probabilities,
-    output_count,
 )
 from worker.engine.table import Table
 

@@ -6,10 +6,10 @@ from math import ceil
 import numpy as np
 
 from schemas.candidates import Network
-from schemas.widths import PERIODS
+from schemas.widths import PERIODS, output_count
 from worker.engine.columns import category_widths
 from worker.engine.families.base import Batch
-from worker.engine.families.network.layers import Link, output_count
+from worker.engine.families.network.layers import Link
 from worker.engine.families.network.routes import FLOP_SECONDS, Route, choose_route
 from worker.engine.study import Study
 from worker.engine.table import Category, Table

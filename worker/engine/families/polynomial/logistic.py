@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from schemas.candidates import Polynomial
+from schemas.widths import output_count
 from worker.engine.arrays import Floats, Ints
 from worker.engine.families.base import Pulse
 from worker.engine.families.polynomial.basis import Basis
@@ -63,7 +64,7 @@ class _Solver:
 
     def __init__(self, basis: Basis, path: LambdaPath, y: Ints, counts: Ints, pulse: Pulse) -> None:
         self._basis, self._tolerance = basis, path.tolerance
-        terms, outputs = basis.terms.up_to(path.degree), len(counts) if len(counts) > 2 else 1
+        terms, outputs = basis.terms.up_to(path.degree), output_count(len(counts))
         scaling = measure(terms.blocks(basis.train, pulse), terms.width)
         self._examples = Examples(terms, scaling, basis.train, y, outputs, pulse)
         logs = np.log(counts)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from schemas.candidates import Polynomial
+from schemas.widths import output_count
 from worker.engine.columns import category_widths
 from worker.engine.families.base import Batch
 from worker.engine.families.polynomial import costs
@@ -40,7 +41,7 @@ def seconds(spec: Polynomial, study: Study, rows: int) -> float:
     gram = costs.gram(rows, cells, width) if rows > width else costs.gram(width, rows, rows)
     if not study.classes:
         return preparing + gram + min(costs.eigen(side), 3e-3 + 3 * costs.cholesky(side))
-    outputs = study.classes if study.classes > 2 else 1
+    outputs = output_count(study.classes)
     passes = 12 if outputs == 1 else min(60, 14 + 2 * outputs)
     steps = passes * costs.logistic_step(rows, cells, outputs)
     hessians = 3 * outputs * (gram + costs.cholesky(side))
