@@ -14,15 +14,15 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import print_header, print_row
 from benchmarks.trust_problems import PROBLEMS, Problem
+from engine.data.training_data import Fold
+from engine.evaluation import metrics
+from engine.evaluation.cv_results import trial
+from engine.evaluation.intervals import error_interval
+from engine.families.base import never_cancelled
 from schemas.candidates import Single
 from schemas.spec import TASK_METRICS
 from tests.inline import rows_of, run_inline
-from tests.studies import make_study
-from worker.engine import metrics
-from worker.engine.families.base import no_pulse
-from worker.engine.standings import trial
-from worker.engine.study import Fold
-from worker.engine.trust.intervals import error_interval
+from tests.training_data import make_data
 
 FRESH_ROWS = 20_000
 TEST_ROWS = (40, 200, 2_000)
@@ -51,13 +51,13 @@ class Run:
         self.fresh = np.arange(4 * rows, len(y))
         # A fit's seed follows from its fold's index, and after k folds the refit's is k.
         self.index = spec.get("split", {}).get("folds") or 0
-        self.world = make_study(x, y, metric=self.result.metric)
+        self.world = make_data(x, y, metric=self.result.metric)
 
     def truth(self, specs, more_rows=0):
         """Each candidate, fitted as the job would fit it and scored on the fresh rows."""
         train = np.concatenate([self.train, self.rows + np.arange(more_rows)])
         fold = Fold(self.index, train, self.fresh)
-        return trial(specs, [fold], replace(self.world, folds=[fold]), no_pulse)
+        return trial(specs, [fold], replace(self.world, folds=[fold]), never_cancelled)
 
 
 def metrics_of(problem):

@@ -1,4 +1,4 @@
-"""The families that fit models. Each is a module in `worker.engine.families`."""
+"""The families that fit models. Each is a module in `engine.families`."""
 
 from typing import Literal, get_args
 

@@ -5,11 +5,11 @@ import io
 import numpy as np
 import pandas as pd
 
+from engine.rehearsal import run_here
 from schemas.candidates import Auto
 from schemas.datasets import Column
 from schemas.spec import TASK_METRICS, Spec
 from schemas.work import ROWS_FILE, Plan
-from worker.engine.rehearsal import run_here
 
 
 def plan_for(frame, **spec):

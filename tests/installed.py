@@ -27,7 +27,7 @@ def check(source, folder):
     run(folder / "venv/bin/pip", "install", "--quiet", "-c", ROOT / "constraints.txt", source)
     program, own = folder / "venv/bin/modelpick", folder / "own"
     own.mkdir()
-    for name in ("worker", "service", "schemas", "store"):
+    for name in ("engine", "worker", "service", "schemas", "store"):
         (own / f"{name}.py").write_text(f"raise SystemExit('imported the wrong {name}.py')\n")
 
     (own / "spec.json").write_text(json.dumps(SPEC))

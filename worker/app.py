@@ -19,10 +19,10 @@ from kombu.serialization import disable_insecure_serializers
 from schemas import logs
 from schemas.settings import Settings
 from store.queue import QUEUE, QUEUE_FOLDER, TASK
-from worker.keeper import Keeper
 from worker.slots import shared_slots
 from worker.spare import Spare
-from worker.turns import Turns
+from worker.supervisor import Supervisor
+from worker.tasks import Tasks
 from worker.warming import warm_up_after_fork, warm_up_before_fork
 
 
@@ -53,19 +53,19 @@ def serve(processes: int | None, tethered: bool) -> None:
     started = time.time()
 
     @cache
-    def turns() -> Turns:
+    def tasks() -> Tasks:
         """Made in each pool process, since no connection may cross a fork."""
-        return Turns(settings, slots[current_process().index], started)
+        return Tasks(settings, slots[current_process().index], started)
 
     def start_process(**_: object) -> None:
-        turns().start()
+        tasks().start()
         warm_up_after_fork(settings, slots[current_process().index])
 
     def keep_logging(**_: object) -> None:
         """Celery leaves logging alone if anything at all answers this signal."""
 
-    def take_turn(job_id: str) -> None:
-        turns().take(job_id)
+    def run_task(job_id: str) -> None:
+        tasks().take(job_id)
 
     signals.setup_logging.connect(keep_logging)
     signals.worker_process_init.connect(start_process)
@@ -73,13 +73,13 @@ def serve(processes: int | None, tethered: bool) -> None:
     multiprocessing.current_process()._config["tempdir"] = gettempdir()  # type: ignore[attr-defined]
     disable_insecure_serializers(allowed=["json"])
     spare = Spare(settings, slots, started, spare_slot)
-    keeper = Keeper(settings, slots, spare)
+    supervisor = Supervisor(settings, slots, spare)
     # While it sets up, Celery imports from the current folder, which is the user's.
     with chdir("/"):
         app = Celery("modelpick", fixups=[])
         app.conf.update(configuration(settings, processes))
         app.steps["worker"].add(MaintainProcesses)
-        app.task(name=TASK)(take_turn)
+        app.task(name=TASK)(run_task)
         worker = WorkController(
             app=app,
             concurrency=processes,
@@ -91,9 +91,9 @@ def serve(processes: int | None, tethered: bool) -> None:
     # Frozen objects are never scanned, so the pool's processes go on sharing their pages.
     gc.freeze()
     gc.enable()
-    keeper.start(tethered)
+    supervisor.start(tethered)
     worker.start()
-    keeper.hand_back_and_exit(status=1)
+    supervisor.hand_back_and_exit(status=1)
 
 
 def configuration(settings: Settings, processes: int) -> dict[str, Any]:

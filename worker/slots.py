@@ -20,11 +20,11 @@ class Slot(Structure):
         ("claimed_at", c_double),
         # It is in the engine, where being killed spoils nothing.
         ("computing", c_bool),
-        ("pulsed_at", c_double),
+        ("checked_at", c_double),
         # When the job's time limit no longer allows this unit.
         ("overdue_at", c_double),
-        # Written by the keeper: the token of a claim that has lapsed, and of one killed for time.
-        ("unwanted", c_int64),
+        # Written by the supervisor: the token of a lapsed claim, and of one killed for time.
+        ("cancelled", c_int64),
         ("overdue", c_int64),
     )
 

@@ -14,15 +14,15 @@ from multiprocessing.process import BaseProcess
 
 from celery.platforms import set_pdeathsig
 
+from engine.context import Context
+from engine.search.fitting import unit_seconds
 from schemas.errors import ProblemError
 from schemas.settings import Settings
 from schemas.work import Round
 from store import Store
 from store.stranded import StrandedJob
-from worker.engine.context import Context
-from worker.engine.fitting import unit_seconds
 from worker.slots import Slot
-from worker.turns import Turns, Unwanted
+from worker.tasks import Cancelled, Tasks
 from worker.warming import needs_warm_process, warm_up_after_fork
 
 _LOOK_SECONDS = 0.25
@@ -49,7 +49,7 @@ class Spare:
         self._looked_at = 0.0
 
     def look(self, store: Store) -> None:
-        """For the keeper, since Celery's own thread must never wait on the ledger."""
+        """For the supervisor, since Celery's own thread must never wait on the ledger."""
         if self._process is None and time.monotonic() - self._looked_at > _LOOK_SECONDS:
             self._looked_at = time.monotonic()
             self._wanted = bool(_in_need(store, self._pool, self._started))
@@ -66,7 +66,7 @@ class Spare:
 
     def _serve(self) -> None:
         set_pdeathsig("SIGKILL")
-        _BriefTurns(self._settings, self._pool, self._started, self.slot).serve()
+        _BriefTasks(self._settings, self._pool, self._started, self.slot).serve()
 
 
 def _in_need(store: Store, pool: Sequence[Slot], worker_started: float) -> list[StrandedJob]:
@@ -87,7 +87,7 @@ def _is_due(job: StrandedJob) -> bool:
     return job.started and job.seconds_left < _BRIEF_SECONDS
 
 
-class _BriefTurns(Turns):
+class _BriefTasks(Tasks):
     """A turn here never goes on to a second fit, which might be a long one."""
 
     def __init__(
@@ -103,7 +103,7 @@ class _BriefTurns(Turns):
         self.start()
         claims, parent, needed_at = self._store.claims, os.getppid(), time.monotonic()
         while time.monotonic() - needed_at < _LINGER_SECONDS and os.getppid() == parent:
-            with suppress(ProblemError, Unwanted):
+            with suppress(ProblemError, Cancelled):
                 if jobs := _in_need(self._store, self._pool, self._started):
                     needed_at = time.monotonic()
                 if job := next(filter(self._suits, jobs), None):
@@ -141,7 +141,7 @@ class _BriefTurns(Turns):
                 units = step.units if isinstance(step, Round) else []
             else:
                 units = [unit]
-            return all(unit_seconds(each, engine.prepared.study) < _BRIEF_SECONDS for each in units)
+            return all(unit_seconds(each, engine.prepared.data) < _BRIEF_SECONDS for each in units)
         except Exception:
             # It will fail as quickly under a claim, which can report that.
             return True

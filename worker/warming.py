@@ -4,12 +4,12 @@ import logging
 import threading
 from importlib import import_module
 
+from engine.families import family
+from engine.rehearsal import rehearse
 from schemas.candidates import Blend
 from schemas.results import Result
 from schemas.settings import Settings
 from schemas.work import FoldScore, Plan, Unit
-from worker.engine.families import family
-from worker.engine.rehearsal import rehearse
 from worker.slots import Slot
 
 logger = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ def warm_up_after_fork(settings: Settings, slot: Slot) -> None:
 
     def warm_up() -> None:
         try:
-            import_module(f"worker.engine.families.{_AFTER_FORK}.training")
+            import_module(f"engine.families.{_AFTER_FORK}.training")
             if settings.compile_ahead:
                 family(_AFTER_FORK).warm_up()
         except Exception:

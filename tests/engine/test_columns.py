@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from tests.studies import make_table
-from worker.engine.columns import apply_scale, fit_columns, fit_scale, matrix
+from engine.data.columns import apply_scale, fit_columns, fit_scale, matrix
+from tests.training_data import make_table
 
 DAY = 86_400.0
 

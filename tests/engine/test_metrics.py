@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as reference
 
-from worker.engine.metrics import error, losses, predicted_classes
+from engine.evaluation.metrics import error, losses, predicted_classes
 
 REGRESSION = {
     "half_mse": lambda y, p: reference.mean_squared_error(y, p) / 2,

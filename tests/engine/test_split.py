@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 from sklearn.model_selection import train_test_split
 
+from engine.data.preparation import prepare
 from schemas.errors import ProblemError
 from schemas.spec import PARTS, Split
 from tests.inline import plan_for
-from worker.engine.preparation import prepare
 
 CV_CHOICES = [{}, {"cv": 0}, {"cv": 0.35}, {"cv": 0.05}, {"folds": 4}]
 
@@ -88,11 +88,11 @@ def test_no_group_is_in_two_parts_or_folds(choice):
 def test_in_time_training_comes_before_cv_and_cv_before_test(choice, column):
     table, prepared = split_of(sample(), method="time", column=column, **choice)
     times = table[column].to_numpy() if column else table.index.to_numpy()
-    studied = times[prepared.studied]
-    assert len(prepared.study.folds) == choice.get("folds", 1)
-    for fold in prepared.study.folds:
-        assert studied[fold.train].max() < studied[fold.cv].min(initial=1000)
-    assert studied.max() < times[prepared.test].min()
+    non_test_rows = times[prepared.non_test_rows]
+    assert len(prepared.data.folds) == choice.get("folds", 1)
+    for fold in prepared.data.folds:
+        assert non_test_rows[fold.train].max() < non_test_rows[fold.cv].min(initial=1000)
+    assert non_test_rows.max() < times[prepared.test].min()
 
 
 def test_a_column_split_is_followed_to_the_row():

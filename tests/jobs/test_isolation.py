@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from engine.data.preparation import prepare
 from tests.inline import plan_for, rows_of, run_inline
 from tests.serving import serving
 from tests.tables import FAMILIES, SINGLES, csv_artifact, mixed_table, numbers_of
-from worker.engine.preparation import prepare
 
 SPLIT = {"method": "column", "column": "side"}
 TEST_RESULTS = {"test_error", "test_interval", "test_figures"}
@@ -51,12 +51,12 @@ def test_the_test_rows_targets_and_categories_leave_no_trace_in_the_study():
     table = sided(0).replace({"side": {"cv": "train"}})
     spec = {"target": "y", "split": SPLIT | {"stratify": True}}
     before, after = (
-        prepare(*plan_for(each, **spec, candidates=[SINGLES["forest"]])).study
+        prepare(*plan_for(each, **spec, candidates=[SINGLES["forest"]])).data
         for each in (table, scrambled(table, "test"))
     )
     assert before.cv_rows.tolist() == after.cv_rows.tolist()
-    for study in (before, after):
-        assert study.table.category("town").values == ["", "NA", "east", "north", "south"]
+    for data in (before, after):
+        assert data.table.category("town").values == ["", "NA", "east", "north", "south"]
 
 
 @pytest.mark.parametrize("family", SINGLES)

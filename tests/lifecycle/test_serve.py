@@ -15,7 +15,7 @@ def alive(processes):
 
 def test_serve_outlives_its_worker_leaves_nothing_behind_and_keeps_its_jobs(tmp_path, monkeypatch):
     # Users have modules of their own with these names.
-    for name in ("worker", "service", "schemas", "store", "celery", "queue"):
+    for name in ("engine", "worker", "service", "schemas", "store", "celery", "queue"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit('imported from the current folder')")
     monkeypatch.chdir(tmp_path)
 

@@ -6,10 +6,10 @@ from functools import cache
 import numpy as np
 import pytest
 
+from engine.families.network import routes
+from engine.families.network.examples import Examples
+from engine.families.network.layers import Link, glorot
 from schemas.candidates import Network
-from worker.engine.families.network import routes
-from worker.engine.families.network.examples import Examples
-from worker.engine.families.network.layers import Link, glorot
 
 # 75 rows are three batches of 20 and one of 15.
 ROWS, BATCH, EPOCHS, RATE, ORDER_SEED = 75, 20, 6, 0.01, 7
@@ -79,7 +79,7 @@ def route(path, spec, link):
     ],
 )
 def test_training_ends_at_the_weights_that_keras_reaches(path, link):
-    from worker.engine.families.network.descent import descending
+    from engine.families.network.descent import descending
 
     spec, start, examples = problem(link)
     order = np.random.default_rng(ORDER_SEED)

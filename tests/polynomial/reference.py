@@ -5,9 +5,9 @@ from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
 
+from engine.families.base import never_cancelled
+from engine.families.polynomial import fitting as polynomial
 from schemas.candidates import Polynomial
-from worker.engine.families import polynomial
-from worker.engine.families.base import no_pulse
 
 
 def grid(degrees, lambdas, **others):
@@ -18,10 +18,10 @@ def grid(degrees, lambdas, **others):
     ]
 
 
-def scored(specs, study, folds=None):
+def scored(specs, data, folds=None):
     """Each spec on each fold, exactly once."""
-    folds = folds or study.folds
-    fits = list(polynomial.score(specs, folds, study, no_pulse))
+    folds = folds or data.folds
+    fits = list(polynomial.score(specs, folds, data, never_cancelled))
     assert sorted((fit.index, fit.fold.index) for fit in fits) == [
         (index, fold.index) for index in range(len(specs)) for fold in folds
     ]

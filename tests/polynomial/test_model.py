@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from sklearn.preprocessing import PolynomialFeatures
 
+from engine.data import columns as raw
+from engine.families.base import never_cancelled
+from engine.families.polynomial import fitting as polynomial
 from tests.polynomial.reference import classes_of, grid, mixed_table, scored
-from tests.studies import make_study, make_table, run_exported
-from worker.engine import columns as raw
-from worker.engine.families import polynomial
-from worker.engine.families.base import no_pulse
+from tests.training_data import make_data, make_table, run_exported
 
 SPECS = [
     *grid([1, 2, 4], [1]),
@@ -23,7 +23,7 @@ def everything(classes, seed=0, rows=300, **split):
     columns, y = mixed_table(rows, seed=seed, gaps=0.05, levels=[4 + seed, 2])
     columns = {name: columns[name] for name in ("c0", "x0", "c1", "x1", "x2")}
     columns |= {"when": 1.7e9 + np.arange(rows) * 7e3, "constant": np.full(rows, 0.3)}
-    return make_study(columns, classes_of(y, classes) if classes else y, dates=["when"], **split)
+    return make_data(columns, classes_of(y, classes) if classes else y, dates=["when"], **split)
 
 
 def replayed(transforms, table, rows):
@@ -42,10 +42,10 @@ def replayed(transforms, table, rows):
 @pytest.mark.parametrize("classes", [0, 2, 3])
 @pytest.mark.parametrize("spec", SPECS, ids=lambda spec: f"{spec.degree}-{spec.knots}")
 def test_onnx_and_the_published_transforms_give_the_models_predictions(spec, classes):
-    study, rows = everything(classes), np.arange(300)
+    data, rows = everything(classes), np.arange(300)
     table = everything(classes, seed=2).table
-    table = replace(table, columns={**study.table.columns, "c0": table.columns["c0"]})
-    model = polynomial.fit(spec, study, None, no_pulse)
+    table = replace(table, columns={**data.table.columns, "c0": table.columns["c0"]})
+    model = polynomial.fit(spec, data, None, never_cancelled)
     predicted = model.predict(table, rows)
     for some in (rows, rows[:1]):
         exported = run_exported(model, table, some, classes)
@@ -62,16 +62,16 @@ def test_onnx_and_the_published_transforms_give_the_models_predictions(spec, cla
 
 @pytest.mark.parametrize("classes", [0, 3])
 def test_a_model_of_categories_alone_exports(classes):
-    study = everything(classes).using(grid([2], [1], features=["c0", "c1"])[0])
-    model, rows = polynomial.fit(SPECS[1], study, None, no_pulse), np.arange(50)
-    expected = model.predict(study.table, rows)
-    assert run_exported(model, study.table, rows, classes) == pytest.approx(expected)
+    data = everything(classes).using(grid([2], [1], features=["c0", "c1"])[0])
+    model, rows = polynomial.fit(SPECS[1], data, None, never_cancelled), np.arange(50)
+    expected = model.predict(data.table, rows)
+    assert run_exported(model, data.table, rows, classes) == pytest.approx(expected)
 
 
 def test_published_terms_are_standard_and_constant_ones_exactly_zero():
-    study = everything(0)
-    for published in polynomial.transforms(SPECS, study):
-        x = replayed(published, study.table, study.final.train)
+    data = everything(0)
+    for published in polynomial.transforms(SPECS, data):
+        x = replayed(published, data.table, data.final.train)
         varies = x.any(axis=0)
         assert not varies.all()
         assert x.mean(axis=0) == pytest.approx(0, abs=1e-9)
@@ -80,7 +80,7 @@ def test_published_terms_are_standard_and_constant_ones_exactly_zero():
 
 def test_powers_are_in_scikit_learns_order():
     x = np.random.default_rng(0).normal(size=(50, 3))
-    (published,) = polynomial.transforms(grid([3], [0]), make_study(x, x[:, 0]))
+    (published,) = polynomial.transforms(grid([3], [0]), make_data(x, x[:, 0]))
     exponents = [np.bincount(term, minlength=3) for term in published.steps[1].powers]
     assert np.array_equal(exponents, PolynomialFeatures(3, include_bias=False).fit(x).powers_)
 
@@ -90,17 +90,17 @@ def test_transforms_are_shared_between_lambdas_and_equal_the_fitted_models():
     published = polynomial.transforms(specs, everything(0))
     assert published[0] is published[1]
     assert published[1] is not published[2]
-    own = polynomial.fit(specs[0], everything(0), None, no_pulse).transforms()
+    own = polynomial.fit(specs[0], everything(0), None, never_cancelled).transforms()
     assert own.steps == published[0].steps
 
 
 @pytest.mark.parametrize("classes", [0, 3])
 def test_saved_weights_rebuild_the_model_that_was_scored(classes):
-    study = replace(everything(classes), blending=True)
-    for fit in scored(SPECS, study):
-        model = polynomial.fit(SPECS[fit.index], study, fit.saved, no_pulse)
-        assert model.predict(study.table, fit.fold.cv) == pytest.approx(fit.cv_predictions)
-        sample = model.predict(study.table, fit.fold.train_sample)
+    data = replace(everything(classes), blending=True)
+    for fit in scored(SPECS, data):
+        model = polynomial.fit(SPECS[fit.index], data, fit.saved, never_cancelled)
+        assert model.predict(data.table, fit.fold.cv) == pytest.approx(fit.cv_predictions)
+        sample = model.predict(data.table, fit.fold.train_sample)
         assert sample == pytest.approx(fit.train_predictions)
 
 
@@ -108,24 +108,24 @@ def test_saved_weights_rebuild_the_model_that_was_scored(classes):
 def test_a_candidate_scores_the_same_in_any_grid_and_on_every_run(classes, tolerance):
     specs = grid([1, 2], [0, 0.01, 0.01, 100])
     first, again = (scored(specs, everything(classes, folds=2)) for _ in range(2))
-    study = everything(classes, folds=2)
+    data = everything(classes, folds=2)
     for fit, repeat in zip(first, again, strict=True):
         assert np.array_equal(fit.cv_predictions, repeat.cv_predictions)
-        (alone,) = scored([specs[fit.index]], study, [study.folds[fit.fold.index]])
+        (alone,) = scored([specs[fit.index]], data, [data.folds[fit.fold.index]])
         assert alone.cv_predictions == pytest.approx(fit.cv_predictions, abs=tolerance)
 
 
 def test_a_fold_used_again_on_another_table_is_fitted_afresh():
     x = np.random.default_rng(0).normal(size=(50, 2))
-    study = make_study(x, x[:, 0])
-    (before,) = polynomial.transforms(SPECS[:1], study)
-    (after,) = polynomial.transforms(SPECS[:1], replace(study, table=make_table(x + 5)))
+    data = make_data(x, x[:, 0])
+    (before,) = polynomial.transforms(SPECS[:1], data)
+    (after,) = polynomial.transforms(SPECS[:1], replace(data, table=make_table(x + 5)))
     assert after.steps[0].mean == pytest.approx(np.add(before.steps[0].mean, 5))
 
 
 @pytest.mark.parametrize(("classes", "rows"), list(product([0, 2], [100, 50_000])))
 def test_batches_cover_each_spec_and_fold_once(classes, rows):
-    study = everything(classes, rows=rows, folds=5)
-    batches = polynomial.batches(SPECS, study)
+    data = everything(classes, rows=rows, folds=5)
+    batches = polynomial.batches(SPECS, data)
     covered = [pair for batch in batches for pair in product(batch.specs, batch.folds)]
     assert sorted(covered) == list(product(range(len(SPECS)), range(5)))

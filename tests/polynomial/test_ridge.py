@@ -7,12 +7,12 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import mean_absolute_error, mean_squared_error, root_mean_squared_error
 from sklearn.model_selection import TimeSeriesSplit, train_test_split
 
+from engine.data.training_data import Fold
+from engine.families.base import Failure, never_cancelled
+from engine.families.polynomial import fitting as polynomial
 from tests.jobs.test_lab import EXACT, TRUNCATED
 from tests.polynomial.reference import grid, mixed_table, regression, scored, terms
-from tests.studies import make_study
-from worker.engine.families import polynomial
-from worker.engine.families.base import Failure, no_pulse
-from worker.engine.study import Fold
+from tests.training_data import make_data
 
 ERRORS = {
     "half_mse": lambda y, predicted: mean_squared_error(y, predicted) / 2,
@@ -22,10 +22,10 @@ ERRORS = {
 }
 
 
-def assert_as_scikit_learn(columns, study, specs, folds=None, checked=None):
+def assert_as_scikit_learn(columns, data, specs, folds=None, checked=None):
     """`checked` names the folds to compare, where the reference is slow."""
-    matrices, y, error = {}, study.y, ERRORS[study.metric]
-    for fit in scored(specs, study, folds):
+    matrices, y, error = {}, data.y, ERRORS[data.metric]
+    for fit in scored(specs, data, folds):
         spec, train, cv = specs[fit.index], fit.fold.train, fit.fold.cv
         if checked and fit.fold.index not in checked:
             continue
@@ -44,8 +44,8 @@ def assert_as_scikit_learn(columns, study, specs, folds=None, checked=None):
 @pytest.mark.parametrize("metric", ERRORS)
 def test_every_metric_matches_scikit_learn(metric):
     columns, y = mixed_table(150, gaps=0.05, levels=[3])
-    study = make_study(columns, y + 1e4, folds=3, metric=metric)
-    assert_as_scikit_learn(columns, study, grid([1, 3], [0, 10]))
+    data = make_data(columns, y + 1e4, folds=3, metric=metric)
+    assert_as_scikit_learn(columns, data, grid([1, 3], [0, 10]))
 
 
 @pytest.mark.parametrize("standardize_first", [True, False])
@@ -54,24 +54,24 @@ def test_folds_that_share_one_pass_keep_their_own_fills_scales_and_categories(st
     columns["once_missing"] = np.append(np.nan, np.random.default_rng(1).normal(size=11_999))
     if not standardize_first:
         columns = {name: columns[name] for name in ("once_missing", "c0", "c1")}
-    study = make_study(columns, y, folds=3)
+    data = make_data(columns, y, folds=3)
     specs = grid([1, 3], [0, 100], standardize_first=standardize_first)
-    assert_as_scikit_learn(columns, study, specs)
+    assert_as_scikit_learn(columns, data, specs)
 
 
 def test_many_powers_on_many_rows():
     columns, y = mixed_table(10_000, numbers=7, levels=[2])
-    assert_as_scikit_learn(columns, make_study(columns, y, folds=3), grid([2, 3], [1]), checked=[1])
+    assert_as_scikit_learn(columns, make_data(columns, y, folds=3), grid([2, 3], [1]), checked=[1])
 
 
 def test_the_refit_on_all_rows_is_the_same_after_scoring_as_without():
     columns, y = mixed_table(30_000, numbers=7, gaps=0.001, levels=[3])
     (spec,), rows = grid([3], [1]), np.arange(30_000)
-    fresh, used = (make_study(columns, y, folds=3) for _ in range(2))
+    fresh, used = (make_data(columns, y, folds=3) for _ in range(2))
     scored(grid([1, 3], [1]), used)
     first, second = (
-        polynomial.fit(spec, study, None, no_pulse).predict(study.table, rows)
-        for study in (fresh, used)
+        polynomial.fit(spec, data, None, never_cancelled).predict(data.table, rows)
+        for data in (fresh, used)
     )
     assert np.array_equal(first, second)
     x = terms(columns, rows, spec)
@@ -80,7 +80,7 @@ def test_the_refit_on_all_rows_is_the_same_after_scoring_as_without():
 
 def test_a_wide_category_on_many_rows():
     columns, y = mixed_table(40_000, numbers=2, gaps=0.01, levels=[50])
-    assert_as_scikit_learn(columns, make_study(columns, y, folds=3), grid([2], [0, 1]), checked=[0])
+    assert_as_scikit_learn(columns, make_data(columns, y, folds=3), grid([2], [0, 1]), checked=[0])
 
 
 @pytest.mark.parametrize("rows", [120, 9_000])
@@ -92,7 +92,7 @@ def test_collinear_and_constant_columns_get_the_minimum_norm_answer(rows):
         "flag": (y > np.quantile(y, 0.3)).astype(float),
         "twin": columns["c0"],
     }
-    assert_as_scikit_learn(columns, make_study(columns, y, folds=3), grid([1, 2], [0, 1e-6, 1]))
+    assert_as_scikit_learn(columns, make_data(columns, y, folds=3), grid([1, 2], [0, 1e-6, 1]))
 
 
 def test_badly_conditioned_powers_keep_their_digits_across_folds():
@@ -100,81 +100,81 @@ def test_badly_conditioned_powers_keep_their_digits_across_folds():
     columns = {"x": random.uniform(size=30_000), "z": random.uniform(size=30_000)}
     columns["z"] = columns["x"] + columns["z"] / 30
     y = np.sin(5 * columns["x"]) + random.normal(size=30_000) / 10
-    study = make_study(columns, y, folds=3)
-    assert_as_scikit_learn(columns, study, grid([1, 5], [0, 1e-6]), checked=[2])
+    data = make_data(columns, y, folds=3)
+    assert_as_scikit_learn(columns, data, grid([1, 5], [0, 1e-6]), checked=[2])
 
 
 @pytest.mark.parametrize(("rows", "numbers", "degrees"), [(40, 6, [1, 2, 3]), (400, 25, [1, 2])])
 def test_more_terms_than_rows(rows, numbers, degrees):
     columns, y = mixed_table(rows, numbers)
-    assert_as_scikit_learn(columns, make_study(columns, y), grid(degrees, [0, 0.1, 10]))
+    assert_as_scikit_learn(columns, make_data(columns, y), grid(degrees, [0, 0.1, 10]))
 
 
 def test_more_terms_than_rows_with_repeated_rows():
     columns, y = mixed_table(40, numbers=8)
     columns = {name: values[np.arange(40) % 30] for name, values in columns.items()}
-    assert_as_scikit_learn(columns, make_study(columns, y, folds=3), grid([2], [0, 1]))
+    assert_as_scikit_learn(columns, make_data(columns, y, folds=3), grid([2], [0, 1]))
 
 
 def test_hundreds_of_terms():
     columns, y = mixed_table(900, numbers=21, levels=[3])
-    assert_as_scikit_learn(columns, make_study(columns, y), grid([2], [0, 1]))
+    assert_as_scikit_learn(columns, make_data(columns, y), grid([2], [0, 1]))
 
 
 @pytest.mark.parametrize("trend", [0, 50])
 def test_forward_chained_and_subsampled_folds(trend):
     columns, y = mixed_table(12_000, numbers=4, gaps=0.01, levels=[3])
     columns["x0"] = columns["x0"] + np.linspace(0, trend, 12_000) * np.nanstd(columns["x0"])
-    study, specs = make_study(columns, y, folds=3), grid([3], [0.1])
+    data, specs = make_data(columns, y, folds=3), grid([3], [0.1])
     chained = [Fold(k, *parts) for k, parts in enumerate(TimeSeriesSplit(3).split(y))]
-    assert_as_scikit_learn(columns, study, specs, chained)
-    assert_as_scikit_learn(columns, study, specs, [study.sampled(f, 7_000) for f in study.folds])
+    assert_as_scikit_learn(columns, data, specs, chained)
+    assert_as_scikit_learn(columns, data, specs, [data.sampled(f, 7_000) for f in data.folds])
 
 
 def test_an_outlier_in_one_fold_costs_the_fold_without_it_no_digits():
     columns, y = mixed_table(12_000, numbers=4)
-    study = make_study(columns, y, folds=3)
-    columns["x0"][study.folds[2].cv[0]] = 1e7
-    study = make_study(columns, y, folds=3)
-    assert_as_scikit_learn(columns, study, grid([3], [1]), checked=[2])
+    data = make_data(columns, y, folds=3)
+    columns["x0"][data.folds[2].cv[0]] = 1e7
+    data = make_data(columns, y, folds=3)
+    assert_as_scikit_learn(columns, data, grid([3], [1]), checked=[2])
 
 
 def test_knots_are_the_training_quantiles_without_useless_ones():
     columns, y = mixed_table(300, numbers=2, gaps=0.05, levels=[3])
     columns |= {"mostly_zero": (y - 1).clip(min=0), "two_values": np.arange(300.0) % 2}
     specs = grid([1], [0, 1], knots=5) + grid([2], [1], knots=3) + grid([1], [1])
-    assert_as_scikit_learn(columns, make_study(columns, y, folds=3), specs)
+    assert_as_scikit_learn(columns, make_data(columns, y, folds=3), specs)
 
 
 def test_categories_alone():
     columns, y = mixed_table(200, levels=[4, 3])
     columns = {name: columns[name] for name in ("c0", "c1")}
-    assert_as_scikit_learn(columns, make_study(columns, y, folds=2), grid([1, 2], [0, 1]))
+    assert_as_scikit_learn(columns, make_data(columns, y, folds=2), grid([1, 2], [0, 1]))
 
 
 def test_folds_with_dates_score_the_same_together_as_alone():
     columns, y = mixed_table(12_000, gaps=0.02)
     columns["when"] = 1.7e9 + np.random.default_rng(0).uniform(0, 4e6, 12_000)
-    study = make_study(columns, y + np.sin(columns["when"] / 13_751), folds=3, dates=["when"])
+    data = make_data(columns, y + np.sin(columns["when"] / 13_751), folds=3, dates=["when"])
     specs = grid([3], [1])
-    for fit in scored(specs, study):
-        (alone,) = scored(specs, study, [fit.fold])
+    for fit in scored(specs, data):
+        (alone,) = scored(specs, data, [fit.fold])
         assert fit.cv_predictions == pytest.approx(alone.cv_predictions, abs=1e-9)
 
 
 @pytest.mark.parametrize("rows", [4, 40])
 def test_terms_that_are_all_constant_give_the_mean(rows):
     y = np.arange(float(rows))
-    study = make_study(np.ones((rows, 3)), y)
-    (fit,) = scored(grid([2], [0]), study)
-    assert fit.cv_predictions == pytest.approx(y[study.final.train].mean())
+    data = make_data(np.ones((rows, 3)), y)
+    (fit,) = scored(grid([2], [0]), data)
+    assert fit.cv_predictions == pytest.approx(y[data.final.train].mean())
 
 
 def test_powers_that_overflow_fail_alone():
     columns, y = mixed_table(50, numbers=1)
-    study = make_study({"x": columns["x0"] + 1e9}, y)
+    data = make_data({"x": columns["x0"] + 1e9}, y)
     low, high = sorted(
-        scored(grid([1, 40], [0], standardize_first=False), study), key=lambda fit: fit.index
+        scored(grid([1, 40], [0], standardize_first=False), data), key=lambda fit: fit.index
     )
     assert low.train_error < y.var() / 2
     assert isinstance(high, Failure)
@@ -184,7 +184,7 @@ def test_powers_that_overflow_fail_alone():
 def test_a_quartic_in_calendar_years_is_fitted_whole():
     years = np.arange(1990.0, 2030)
     y = ((years - 2010) / 10) ** 4
-    for fit in scored(grid([4], [0]), make_study({"year": years}, y)):
+    for fit in scored(grid([4], [0]), make_data({"year": years}, y)):
         assert fit.cv_predictions == pytest.approx(y[fit.fold.cv], abs=1e-10)
 
 
@@ -198,12 +198,12 @@ def test_nist_residuals_match_the_certified_ones(name, shared_data):
     path = shared_data / "real" / "nist" / f"{name}.dat"
     certified = float(re.search(r"Residual +\d+ +(\S+)", path.read_text())[1])
     y, *x = np.loadtxt(path, skiprows=60).T
-    study = make_study(np.transpose(x), y, cv=0, metric="mse")
+    data = make_data(np.transpose(x), y, cv=0, metric="mse")
     expected = pytest.approx(certified, rel=1e-9, abs=0 if certified else 1e-28 * (y @ y))
     specs = grid(range(1, NIST[name] + 1), [0])
-    assert scored(specs, study)[-1].train_error * len(y) == expected
-    model = polynomial.fit(specs[-1], study, None, no_pulse)
-    assert np.square(model.predict(study.table, study.final.train) - y).sum() == expected
+    assert scored(specs, data)[-1].train_error * len(y) == expected
+    model = polynomial.fit(specs[-1], data, None, never_cancelled)
+    assert np.square(model.predict(data.table, data.final.train) - y).sum() == expected
 
 
 @pytest.mark.parametrize(
@@ -215,7 +215,7 @@ def test_the_labs_errors_at_each_degree(options, expected, shared_data):
     train, held = train_test_split(np.arange(50), test_size=0.4, random_state=1)
     cv, _ = train_test_split(held, test_size=0.5, random_state=1)
     fold = Fold(0, np.sort(train), np.sort(cv))
-    study = replace(make_study({"x": x}, y), folds=[fold], final=fold)
-    fits = scored(grid(range(1, 11), [0], **options), study)
-    errors = [(fit.train_error, study.error(fold.cv, fit.cv_predictions)) for fit in fits]
+    data = replace(make_data({"x": x}, y), folds=[fold], final=fold)
+    fits = scored(grid(range(1, 11), [0], **options), data)
+    errors = [(fit.train_error, data.error(fold.cv, fit.cv_predictions)) for fit in fits]
     assert np.array(errors) == pytest.approx(np.array(expected), rel=1e-6)

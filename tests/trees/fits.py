@@ -1,11 +1,11 @@
-from worker.engine.families import family
-from worker.engine.families.base import no_pulse
+from engine.families import family
+from engine.families.base import never_cancelled
 
 
-def scored(specs, study):
-    fits = family(specs[0].family).score(specs, study.folds, study, no_pulse)
+def scored(specs, data):
+    fits = family(specs[0].family).score(specs, data.folds, data, never_cancelled)
     return sorted(fits, key=lambda fit: (fit.index, fit.fold.index))
 
 
-def fitted(spec, study, saved=None):
-    return family(spec.family).fit(spec, study, saved, no_pulse)
+def fitted(spec, data, saved=None):
+    return family(spec.family).fit(spec, data, saved, never_cancelled)

@@ -9,13 +9,15 @@ import onnx
 import pytest
 from sklearn.ensemble import HistGradientBoostingRegressor
 
+from engine.families import family
+from engine.families.base import Failure, Fit
+from engine.families.boosting import fitting as boosting
+from engine.families.forest import fitting as forest
+from engine.families.trees.booster import STOPPING_SHARE
 from schemas.candidates import Boosting, Forest
 from tests.inline import run_inline
-from tests.studies import make_study, run_exported
+from tests.training_data import make_data, run_exported
 from tests.trees.fits import fitted, scored
-from worker.engine.families import boosting, family, forest
-from worker.engine.families.base import Failure, Fit
-from worker.engine.families.trees.booster import STOPPING_SHARE
 
 
 def noisy(rows=600, columns=3):
@@ -27,17 +29,17 @@ def noisy(rows=600, columns=3):
 @pytest.mark.parametrize("ordered", [False, True])
 def test_early_stopping_keeps_the_best_iteration_on_rows_set_aside_from_training(ordered):
     matrix, y = noisy()
-    study = replace(make_study(matrix, y), ordered=ordered)
+    data = replace(make_data(matrix, y), ordered=ordered)
     spec = Boosting(iterations=100_000, learning_rate=0.2, min_leaf_rows=5, early_stopping=True)
-    [fit] = scored([spec], study)
+    [fit] = scored([spec], data)
 
-    rest, aside = study.set_aside(study.final.train, STOPPING_SHARE, study.seed)
+    rest, aside = data.set_aside(data.final.train, STOPPING_SHARE, data.seed)
     estimator = HistGradientBoostingRegressor(learning_rate=0.2, max_iter=40, min_samples_leaf=5)
     stages = list(estimator.fit(matrix[rest], y[rest]).staged_predict(matrix))
     best = min(stages, key=lambda stage: np.mean((stage - y)[aside] ** 2))
     assert best is not stages[-1]
-    np.testing.assert_allclose(fit.cv_predictions, best[study.final.cv], 1e-11)
-    assert fit.train_error == pytest.approx(np.mean((best - y)[study.final.train] ** 2) / 2)
+    np.testing.assert_allclose(fit.cv_predictions, best[data.final.cv], 1e-11)
+    assert fit.train_error == pytest.approx(np.mean((best - y)[data.final.train] ** 2) / 2)
 
 
 class Stop(BaseException):
@@ -49,21 +51,21 @@ class Stop(BaseException):
     [(Boosting(iterations=10**6), 3), (Forest(trees=10**6), 3), (Forest(trees=10**6), 500)],
 )
 def test_a_pulse_stops_a_fit_of_any_length(spec, columns):
-    study, kind = make_study(*noisy(columns=columns)), family(spec.family)
+    data, kind = make_data(*noisy(columns=columns)), family(spec.family)
 
     def stopping():
         beats = count()
 
-        def pulse():
+        def check_cancelled():
             if next(beats) > 2 * columns + 5:
                 raise Stop
 
-        return pulse
+        return check_cancelled
 
     with pytest.raises(Stop):
-        list(kind.score([spec], study.folds, study, stopping()))
+        list(kind.score([spec], data.folds, data, stopping()))
     with pytest.raises(Stop):
-        kind.fit(spec, study, None, stopping())
+        kind.fit(spec, data, None, stopping())
 
 
 @pytest.mark.parametrize(
@@ -72,7 +74,7 @@ def test_a_pulse_stops_a_fit_of_any_length(spec, columns):
 )
 def test_only_the_stages_past_the_leaf_limit_fail(specs, monkeypatch):
     monkeypatch.setattr(family(specs[0].family), "MAX_LEAVES", 500)
-    fits = scored(specs, make_study(*noisy()))
+    fits = scored(specs, make_data(*noisy()))
     assert [type(fit) for fit in fits] == [Fit, Failure, Failure]
     assert "too large to store" in fits[1].reason
 
@@ -80,11 +82,11 @@ def test_only_the_stages_past_the_leaf_limit_fail(specs, monkeypatch):
 @pytest.mark.parametrize("y", [[2.5], [2.5, 2.5, 2.5], [0, 1], [0, 1, 2]])
 @pytest.mark.parametrize("spec", [Boosting(iterations=2, early_stopping=True), Forest(trees=2)])
 def test_a_few_rows_give_a_finite_model_that_exports(spec, y):
-    study = make_study({"x": np.arange(len(y)), "kind": ["a"] * len(y)}, y, cv=0)
-    model, rows = fitted(spec, study), study.final.train
-    predicted = model.predict(study.table, rows)
-    np.testing.assert_allclose(predicted.sum(axis=1) if study.classes else predicted / 2.5, 1)
-    exported = run_exported(model, study.table, rows, study.classes)
+    data = make_data({"x": np.arange(len(y)), "kind": ["a"] * len(y)}, y, cv=0)
+    model, rows = fitted(spec, data), data.final.train
+    predicted = model.predict(data.table, rows)
+    np.testing.assert_allclose(predicted.sum(axis=1) if data.classes else predicted / 2.5, 1)
+    exported = run_exported(model, data.table, rows, data.classes)
     np.testing.assert_allclose(exported, predicted, 1e-10, 1e-14)
 
 
@@ -99,21 +101,21 @@ def test_a_few_rows_give_a_finite_model_that_exports(spec, y):
 def test_a_hundred_classes_one_with_a_single_row_export_exactly(spec):
     random = np.random.default_rng(0)
     y = np.append(random.integers(99, size=1500), 99)
-    study = make_study(random.normal(size=(len(y), 2)) + y[:, None] / 20, y, cv=0)
-    model = fitted(spec, study)
+    data = make_data(random.normal(size=(len(y), 2)) + y[:, None] / 20, y, cv=0)
+    model = fitted(spec, data)
     for rows in np.arange(len(y)), np.array([7]):
-        exported = run_exported(model, study.table, rows, 100)
-        np.testing.assert_allclose(exported, model.predict(study.table, rows), 1e-10, 1e-14)
+        exported = run_exported(model, data.table, rows, 100)
+        np.testing.assert_allclose(exported, model.predict(data.table, rows), 1e-10, 1e-14)
 
 
 def test_batches_cover_each_spec_on_each_fold_once_and_keep_stages_together():
-    study = make_study(*noisy(), folds=3)
+    data = make_data(*noisy(), folds=3)
     grids = {
         boosting: [Boosting(iterations=n, max_leaves=k) for n in (5, 900) for k in (2, 9, 20)],
         forest: [Forest(trees=n, min_leaf_rows=k) for n in (5, 900) for k in (2, 9, 20)],
     }
     for kind, specs in grids.items():
-        batches = kind.batches(specs, study)
+        batches = kind.batches(specs, data)
         pairs = Counter((i, fold) for each in batches for i in each.specs for fold in each.folds)
         assert pairs == Counter((i, fold) for i in range(6) for fold in range(3))
         assert all((i + 3) % 6 in each.specs for each in batches for i in each.specs)

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from sklearn import ensemble
 
+from engine.families.trees import growth
 from schemas.candidates import Boosting, Forest
-from tests.studies import make_study
+from tests.training_data import make_data
 from tests.trees.fits import fitted, scored
-from worker.engine.families.trees import growth
 
 
 def numbers(classes, rows=1360):
@@ -18,18 +18,18 @@ def numbers(classes, rows=1360):
     matrix[:, 1], matrix[:, 2], matrix[:, 3] = matrix[:, 1].round(1), matrix[:, 2].round(2), 7
     matrix[y > 2, 4] = np.nan
     matrix[random.random(rows) < 0.1, 1] = np.nan
-    study = make_study(matrix, y.argsort().argsort() * classes // rows if classes else y * 1e3)
+    data = make_data(matrix, y.argsort().argsort() * classes // rows if classes else y * 1e3)
     # Some gaps are first met in the cv rows.
-    study.table.columns["x0"][study.final.cv[:20]] = matrix[study.final.cv[:20], 0] = np.nan
-    return matrix, study
+    data.table.columns["x0"][data.final.cv[:20]] = matrix[data.final.cv[:20], 0] = np.nan
+    return matrix, data
 
 
-def assert_same(fit, estimator, matrix, study):
+def assert_same(fit, estimator, matrix, data):
     fold = fit.fold
-    estimator.fit(matrix[fold.train], study.y[fold.train])
-    predict = estimator.predict_proba if study.classes else estimator.predict
+    estimator.fit(matrix[fold.train], data.y[fold.train])
+    predict = estimator.predict_proba if data.classes else estimator.predict
     np.testing.assert_allclose(fit.cv_predictions, predict(matrix[fold.cv]), 1e-11, 1e-12)
-    train_error = study.error(fold.train, predict(matrix[fold.train]))
+    train_error = data.error(fold.train, predict(matrix[fold.train]))
     assert fit.train_error == pytest.approx(train_error, 1e-11)
 
 
@@ -56,28 +56,28 @@ def public_booster(spec, classes):
     ],
 )
 def test_boosting_equals_hist_gradient_boosting(spec, classes):
-    matrix, study = numbers(classes)
-    [fit] = scored([spec], study)
+    matrix, data = numbers(classes)
+    [fit] = scored([spec], data)
     estimator = public_booster(spec, classes)
-    assert_same(fit, estimator, matrix, study)
+    assert_same(fit, estimator, matrix, data)
     trees = [tree for iteration in estimator._predictors for tree in iteration]
     assert fit.parameters == sum(tree.get_n_leaf_nodes() for tree in trees)
 
 
 def test_boosting_gives_the_same_trees_with_no_room_to_keep_histograms(monkeypatch):
     monkeypatch.setattr(growth, "_HISTOGRAM_BINS", 5000)
-    matrix, study = numbers(0)
+    matrix, data = numbers(0)
     spec = Boosting(iterations=5)
-    assert_same(*scored([spec], study), public_booster(spec, 0), matrix, study)
+    assert_same(*scored([spec], data), public_booster(spec, 0), matrix, data)
 
 
 @pytest.mark.parametrize("classes", [0, 2])
 def test_boosting_predicts_a_long_table_as_hist_gradient_boosting_does(classes):
-    matrix, study = numbers(classes)
-    spec, train, rows = Boosting(iterations=10), study.final.train, np.arange(9000) % len(matrix)
-    estimator = public_booster(spec, classes).fit(matrix[train], study.y[train])
+    matrix, data = numbers(classes)
+    spec, train, rows = Boosting(iterations=10), data.final.train, np.arange(9000) % len(matrix)
+    estimator = public_booster(spec, classes).fit(matrix[train], data.y[train])
     expected = (estimator.predict_proba if classes else estimator.predict)(matrix[rows])
-    np.testing.assert_allclose(fitted(spec, study).predict(study.table, rows), expected, 1e-11)
+    np.testing.assert_allclose(fitted(spec, data).predict(data.table, rows), expected, 1e-11)
 
 
 @pytest.mark.parametrize("classes", [0, 2, 4])
@@ -90,15 +90,15 @@ def test_boosting_predicts_a_long_table_as_hist_gradient_boosting_does(classes):
     ],
 )
 def test_forest_equals_random_forest_and_extra_trees(spec, classes):
-    matrix, study = numbers(classes)
-    [fit] = scored([spec], study)
+    matrix, data = numbers(classes)
+    [fit] = scored([spec], data)
     kind = "ExtraTrees" if spec.extra_random else "RandomForest"
     estimator = getattr(ensemble, kind + ("Classifier" if classes else "Regressor"))(
         spec.trees,
         min_samples_leaf=spec.min_leaf_rows,
         max_samples=spec.max_rows if spec.max_rows < len(matrix) else None,
-        random_state=study.seed_for(spec.replace(trees=1), study.final),
+        random_state=data.seed_for(spec.replace(trees=1), data.final),
         **{"max_features": spec.max_features} if spec.max_features else {},
     )
-    assert_same(fit, estimator, matrix, study)
+    assert_same(fit, estimator, matrix, data)
     assert fit.parameters == sum(tree.get_n_leaves() for tree in estimator.estimators_)

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from engine.arrays import pack, unpack
+from engine.families import family
 from schemas.candidates import Boosting, Forest
-from tests.studies import make_study, make_table, run_exported
+from tests.training_data import make_data, make_table, run_exported
 from tests.trees.fits import fitted, scored
-from worker.engine.arrays import pack, unpack
-from worker.engine.families import family
 
 SPECS = [
     Boosting(iterations=6, max_leaves=7, min_leaf_rows=5, max_features=0.6).replace(lambda_=1),
@@ -41,7 +41,7 @@ def messy_study(classes, rows=600, **options):
     y += np.random.default_rng(1).normal(size=rows) / 2
     if classes:
         y = y.argsort().argsort() * classes // rows
-    return make_study(columns, y, dates=["when"], **options)
+    return make_data(columns, y, dates=["when"], **options)
 
 
 def strange_table():
@@ -57,26 +57,26 @@ def strange_table():
 @pytest.mark.parametrize("classes", [0, 2, 3, 26])
 @pytest.mark.parametrize("spec", SPECS)
 def test_the_scored_saved_refitted_and_exported_models_are_one_model(spec, classes):
-    study = messy_study(classes)
-    fold, strange = study.final, strange_table()
-    [fit] = scored([spec], study)
-    for model in fitted(spec, study), fitted(spec, study, unpack(pack(fit.saved))):
-        np.testing.assert_allclose(model.predict(study.table, fold.cv), fit.cv_predictions, 1e-12)
-        on_train = model.predict(study.table, fold.train)
-        assert study.error(fold.train, on_train) == pytest.approx(fit.train_error, 1e-12)
+    data = messy_study(classes)
+    fold, strange = data.final, strange_table()
+    [fit] = scored([spec], data)
+    for model in fitted(spec, data), fitted(spec, data, unpack(pack(fit.saved))):
+        np.testing.assert_allclose(model.predict(data.table, fold.cv), fit.cv_predictions, 1e-12)
+        on_train = model.predict(data.table, fold.train)
+        assert data.error(fold.train, on_train) == pytest.approx(fit.train_error, 1e-12)
     rows = np.arange(strange.rows)
     exported = run_exported(model, strange, rows, classes)
     np.testing.assert_allclose(exported, model.predict(strange, rows), 1e-10, 1e-14)
-    assert model.transforms() == family(spec.family).transforms([spec], study)[0]
+    assert model.transforms() == family(spec.family).transforms([spec], data)[0]
 
 
 @pytest.mark.parametrize("spec", SPECS)
 def test_a_stage_of_a_long_fit_equals_that_spec_alone(spec):
-    study = messy_study(3, folds=2)
+    data = messy_study(3, folds=2)
     length = "trees" if spec.family == "forest" else "iterations"
     specs = [spec.replace(**{length: each}) for each in (15, 2, 5, 2)]
-    alone = [fit for each in specs for fit in scored([each], study)]
-    for together, single in zip(scored(specs, study), alone, strict=True):
+    alone = [fit for each in specs for fit in scored([each], data)]
+    for together, single in zip(scored(specs, data), alone, strict=True):
         np.testing.assert_array_equal(together.cv_predictions, single.cv_predictions)
         assert together.train_error == single.train_error
         assert together.parameters == single.parameters
@@ -86,22 +86,22 @@ def test_a_stage_of_a_long_fit_equals_that_spec_alone(spec):
 @pytest.mark.parametrize("spec", [SPECS[0], SPECS[1], SPECS[5]])
 def test_classes_absent_from_training_get_zero_and_the_others_keep_their_places(spec, classes):
     x = np.arange(400) % classes
-    study = make_study({"x": x}, 2 * x + 1)
-    model = fitted(spec.replace(learning_rate=0.9) if spec.family == "boosting" else spec, study)
-    rows = study.final.cv
+    data = make_data({"x": x}, 2 * x + 1)
+    model = fitted(spec.replace(learning_rate=0.9) if spec.family == "boosting" else spec, data)
+    rows = data.final.cv
     for shares in (
-        model.predict(study.table, rows),
-        run_exported(model, study.table, rows, 2 * classes),
+        model.predict(data.table, rows),
+        run_exported(model, data.table, rows, 2 * classes),
     ):
         assert not shares[:, ::2].any()
-        np.testing.assert_array_equal(shares.argmax(axis=1), study.y[rows])
+        np.testing.assert_array_equal(shares.argmax(axis=1), data.y[rows])
         np.testing.assert_allclose(shares.sum(axis=1), 1)
 
 
 @pytest.mark.parametrize("spec", SPECS)
 def test_cv_targets_shape_no_prediction(spec):
-    study = messy_study(0)
-    changed = study.y.copy()
-    changed[study.final.cv] = 1e6
-    [before], [after] = scored([spec], study), scored([spec], replace(study, y=changed))
+    data = messy_study(0)
+    changed = data.y.copy()
+    changed[data.final.cv] = 1e6
+    [before], [after] = scored([spec], data), scored([spec], replace(data, y=changed))
     np.testing.assert_array_equal(before.cv_predictions, after.cv_predictions)

@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from engine.diagnosis import diagnose
+from engine.evaluation.cv_results import baseline, trial
+from engine.families.base import never_cancelled
+from engine.search.budget import OutOfTime
 from schemas.diagnosis import ActionName
 from schemas.results import Candidate
 from schemas.spec import Spec
 from tests.inline import run_inline
-from tests.studies import make_study
-from worker.engine.clock import OutOfTime
-from worker.engine.diagnosis import diagnose
-from worker.engine.families.base import no_pulse
-from worker.engine.standings import baseline, trial
+from tests.training_data import make_data
 
 SIX = list(get_args(ActionName))
 
@@ -163,15 +163,15 @@ def test_every_split_and_kind_of_column_gets_the_same_diagnosis_twice(split, fam
     assert not any("failed" in each.evidence for each in first.actions)
 
 
-def diagnose_directly(frame, budget, pulse):
+def diagnose_directly(frame, budget, check_cancelled):
     spec = {"target": "y", "candidates": polynomial(degree=2)}
     result = run_inline(frame[:100], diagnose=False, **spec).result
-    study = make_study(dict(frame.drop(columns="y")), frame.y)
-    winner = trial({"c1": result.selected.spec}, study.folds, study, no_pulse)["c1"]
+    data = make_data(dict(frame.drop(columns="y")), frame.y)
+    winner = trial({"c1": result.selected.spec}, data.folds, data, never_cancelled)["c1"]
     result = result.model_copy(
         update={"candidates": [Candidate(id="c1", spec=result.selected.spec)]}
     )
-    return diagnose(study, Spec(**spec), result, winner, baseline(study), budget, pulse)
+    return diagnose(data, Spec(**spec), result, winner, baseline(data), budget, check_cancelled)
 
 
 def test_what_was_measured_before_the_deadline_is_kept():
@@ -192,7 +192,7 @@ def test_what_was_measured_before_the_deadline_is_kept():
 
 def test_a_small_budget_fits_samples_and_no_budget_fits_nothing():
     frame = linear(100_000, 10, 10)
-    sampled = diagnose_directly(frame, 0.03, no_pulse)
+    sampled = diagnose_directly(frame, 0.03, never_cancelled)
     assert sampled.learning_curve[-2].rows < 37_500 and sampled.learning_curve[-1].rows == 75_000
     assert sampled.actions[0].advice == "skip"
     nothing = diagnose_directly(frame[:1000], 0.0, lambda: pytest.fail("something was fitted"))
@@ -201,7 +201,7 @@ def test_a_small_budget_fits_samples_and_no_budget_fits_nothing():
 
 def test_trust_and_diagnosis_import_nothing_slow():
     script = (
-        "import sys, worker.engine.diagnosis, worker.engine.trust.findings;"
+        "import sys, engine.diagnosis, engine.evaluation.findings;"
         "print([name for name in ('scipy', 'sklearn', 'pandas') if name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"

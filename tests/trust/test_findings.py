@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from engine.data.preparation import prepare
+from engine.evaluation.findings import before_search
 from tests.inline import plan_for, run_inline
-from worker.engine.preparation import prepare
-from worker.engine.trust.findings import before_search
 
 LINE = [{"family": "polynomial", "lambda": 0.1}]
 OURS = {"target_leak", "time_ordered", "no_better_than_baseline", "class_never_predicted"}
@@ -13,7 +13,7 @@ OURS = {"target_leak", "time_ordered", "no_better_than_baseline", "class_never_p
 def found(frame, **spec):
     """The findings about the table, by code."""
     plan, parquet = plan_for(frame, **{"target": "y", "candidates": LINE} | spec)
-    return {each.code: each for each in before_search(prepare(plan, parquet).study, plan.spec)}
+    return {each.code: each for each in before_search(prepare(plan, parquet).data, plan.spec)}
 
 
 def honest(rows=400, noise=1.0, seed=0):

@@ -5,11 +5,11 @@ import pytest
 from scipy import stats
 from sklearn import metrics as sk
 
+from engine.evaluation import metrics
+from engine.evaluation.figures import usual_figures
+from engine.evaluation.intervals import error_interval
+from engine.evaluation.sampling import t_quantile
 from schemas.spec import ClassificationMetric, RegressionMetric
-from worker.engine import metrics
-from worker.engine.trust.figures import usual_figures
-from worker.engine.trust.intervals import error_interval
-from worker.engine.trust.sampling import t_quantile
 
 
 def sure_of(classes, count=2):

@@ -1,0 +1,1 @@
+"""The table, its target, the split, and the encoders that turn columns into numbers."""

@@ -1,0 +1,174 @@
+"""From a plan and its table to the training data, and the rows that are kept from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.arrays import Ints
+from engine.data.columns import usual_spellings
+from engine.data.duplicates import find_copies
+from engine.data.split import CV, TEST, TRAIN, Assignment, assign
+from engine.data.table import Category, Table, read_table
+from engine.data.target import Target, fit_target, rare_classes, unseen_classes
+from engine.data.training_data import NO_ROWS, Fold, TrainingData
+from schemas.candidates import Auto, Blend
+from schemas.results import Finding, Rows
+from schemas.spec import PARTS, Split
+from schemas.work import Plan
+
+
+@dataclass(frozen=True)
+class Prepared:
+    data: TrainingData
+    # Every row of the feature columns, test rows included.
+    table: Table
+    target: Target
+    assignment: Assignment
+    # The table's row for each row of the training data.
+    non_test_rows: Ints
+    # Equal for rows of the table that are not independent of each other.
+    groups: Ints | None
+    findings: Sequence[Finding]
+
+    @property
+    def rows(self) -> Rows:
+        train, cv, test, _ = np.bincount(self.assignment.part, minlength=len(PARTS)).tolist()
+        return Rows(train=train, cv=cv, test=test)
+
+    @property
+    def test(self) -> Ints:
+        return self.assignment.rows(TEST)
+
+
+def prepare(plan: Plan, parquet: bytes) -> Prepared:
+    spec, split = plan.spec, plan.spec.split
+    assert spec.task and spec.metric and spec.features
+    features = _every_feature(plan)
+    # Copies are judged on the whole table, so that the features cannot move the test rows.
+    compared = [c.name for c in plan.columns if not c.identifier and c.name != split.column]
+    needed = {spec.target, split.column, *features, *compared}
+    table = read_table(parquet, [column for column in plan.columns if column.name in needed])
+
+    usable = np.flatnonzero(~table.blanks(spec.target))
+    copies = _first_copies(table, compared, usable)
+    assignment = assign(table, spec, usable, copies)
+    groups = copies if assignment.groups is None else assignment.groups
+
+    train = assignment.rows(TRAIN)
+    column = next(column for column in plan.columns if column.name == spec.target)
+    target = fit_target(table, column, spec.task, train)
+    idle = {name: code for name in features if (code := _idle(table, name, train))}
+    non_test_rows = assignment.rows(TRAIN, CV)
+    if split.method == "time" and groups is not None:
+        non_test_rows = non_test_rows[np.argsort(groups[non_test_rows], kind="stable")]
+    folds, final = _folds(assignment, non_test_rows, split)
+    varying = table.select(name for name in features if name not in idle)
+    data = TrainingData(
+        table=varying.take(non_test_rows),
+        y=target.y[non_test_rows],
+        classes=target.classes,
+        metric=spec.metric,
+        seed=split.seed,
+        features=[name for name in spec.features if name not in idle],
+        folds=folds,
+        final=final,
+        groups=_non_test_groups(groups, non_test_rows, split),
+        ordered=split.method == "time",
+        blending=any(isinstance(each, Auto | Blend) for each in plan.candidates),
+    )
+    findings = [
+        *plan.findings,
+        *_column_findings(idle),
+        *_row_findings(plan, assignment, usable, copies),
+        *rare_classes(target, train),
+        *unseen_classes(target, assignment.rows(CV), "cv"),
+    ]
+    return Prepared(data, varying, target, assignment, non_test_rows, groups, findings)
+
+
+def _every_feature(plan: Plan) -> list[str]:
+    specs = [*plan.candidates]
+    specs += [part for spec in specs if isinstance(spec, Blend) for part in spec.members]
+    own = (name for spec in specs for name in spec.features or ())
+    return list(dict.fromkeys([*(plan.spec.features or ()), *own]))
+
+
+def _first_copies(table: Table, names: Sequence[str], usable: Ints) -> Ints | None:
+    if (found := find_copies(table, names, usable)) is None:
+        return None
+    first = np.arange(table.rows)
+    first[usable] = usable[found]
+    return first
+
+
+def _non_test_groups(groups: Ints | None, non_test_rows: Ints, split: Split) -> Ints | None:
+    # A `column` split only reports copies: whether there are any depends on the test rows too.
+    return None if groups is None or split.method == "column" else groups[non_test_rows]
+
+
+def _folds(assignment: Assignment, non_test_rows: Ints, split: Split) -> tuple[list[Fold], Fold]:
+    where = np.flatnonzero
+    if not split.folds:
+        part = assignment.part[non_test_rows]
+        only = Fold(0, where(part == TRAIN), where(part == CV))
+        return [only], only
+    fold = assignment.fold[non_test_rows]
+    folds = [
+        Fold(index, where(fold <= index), where(fold == index + 1))
+        if split.method == "time"
+        else Fold(index, where(fold != index), where(fold == index))
+        for index in range(split.folds)
+    ]
+    return folds, Fold(split.folds, np.arange(len(non_test_rows)), NO_ROWS)
+
+
+def _idle(table: Table, name: str, train: Ints) -> str | None:
+    """The finding's code, if this column says nothing in the training rows."""
+    column = table.columns[name]
+    if isinstance(column, Category):
+        values = list(usual_spellings(column, train))
+        return None if len(values) > 1 else "constant_column" if values[0] else "empty_column"
+    # A glance at the first rows clears nearly every column.
+    for rows in (train[:16], train):
+        cells = column[rows]
+        blank = np.isnan(cells)
+        if not blank.all() and (cells != cells[0]).any():
+            return None
+    return "empty_column" if blank.all() else "constant_column"
+
+
+def _column_findings(idle: dict[str, str]) -> list[Finding]:
+    facts = {"constant_column": "one value in every", "empty_column": "no value in any"}
+    return [
+        Finding(
+            code=code,
+            message=f"{name!r} has {facts[code]} training row, so it was left out.",
+            columns=[name],
+        )
+        for name, code in idle.items()
+    ]
+
+
+def _row_findings(
+    plan: Plan, assignment: Assignment, usable: Ints, copies: Ints | None
+) -> list[Finding]:
+    spec, findings = plan.spec, []
+    if missing := len(assignment.part) - len(usable):
+        message = f"{spec.target!r} is blank in {missing:,} of the rows. Those are unused."
+        findings.append(Finding(code="missing_target", message=message, columns=[spec.target]))
+    if unplaced := len(usable) - len(assignment.rows(TRAIN, CV, TEST)):
+        column = str(spec.split.column)
+        message = f"{column!r} places {unplaced:,} of the rows in no part. Those are unused."
+        findings.append(Finding(code="missing_split_value", message=message, columns=[column]))
+    if copies is None:
+        return findings
+    repeats = np.count_nonzero(copies != np.arange(len(copies)))
+    fact = f"Copies of an earlier row make up {repeats:,} of the rows."
+    if spec.split.method == "random":
+        message = f"{fact} Each stays in its first row's part, so no copy flatters an error."
+        findings.append(Finding(code="copies_grouped", message=message))
+    elif apart := np.count_nonzero(assignment.part != assignment.part[copies]):
+        message = f"{fact} This split puts {apart:,} in another part, which can flatter errors."
+        findings.append(Finding(code="copies_found", message=message))
+    return findings

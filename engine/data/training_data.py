@@ -1,0 +1,139 @@
+"""All that fitting code may see of a job. It holds no test rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from hashlib import blake2b
+
+import numpy as np
+
+from engine.arrays import Array, Floats, Ints
+from engine.data.table import Table
+from engine.evaluation import metrics
+from schemas.candidates import BaseCandidate
+from schemas.spec import MetricName
+
+MAX_BLOCKS = 200
+TRAIN_SAMPLE_ROWS = 4_000
+NO_ROWS: Ints = np.empty(0, np.intp)
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Ascending rows of the training data. `cv` is empty for a fit that nothing scores."""
+
+    index: int
+    train: Ints
+    cv: Ints
+
+    @property
+    def sample_step(self) -> int:
+        return -(-len(self.train) // TRAIN_SAMPLE_ROWS)
+
+    @property
+    def train_sample(self) -> Ints:
+        return self.train[:: self.sample_step]
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingData:
+    table: Table
+    # Floats, or codes below `classes`. A cv row of a class that no training row has is -1.
+    y: Array
+    # Zero for regression.
+    classes: int
+    metric: MetricName
+    seed: int
+    # The columns that a candidate without `features` uses.
+    features: Sequence[str]
+    # One train/cv pair, or k folds. Forward-chained folds and subsamples are no partition.
+    folds: Sequence[Fold]
+    # The winner's fit: the only fold, or every row where there are several.
+    final: Fold
+    # Equal for rows that belong together: a group, copies, or one instant. None if no rows do.
+    groups: Ints | None = None
+    # The rows are in time order.
+    ordered: bool = False
+    # The job has a blend or `auto`, so fits keep their predictions.
+    blending: bool = False
+
+    def using(self, spec: BaseCandidate) -> "TrainingData":
+        """With only the columns that this candidate uses."""
+        names = [name for name in spec.features or self.features if name in self.table.columns]
+        return replace(self, table=self.table.select(names), features=names)
+
+    def error(self, rows: Ints, predicted: Floats) -> float | None:
+        return metrics.error(self.metric, self.y[rows], predicted)
+
+    def constant_prediction(self, train: Ints, rows: int) -> Floats:
+        """The training rows' mean or class frequencies, for this many rows."""
+        if not self.classes:
+            return np.full(rows, self.y[train].mean())
+        shares = np.bincount(self.y[train], minlength=self.classes) / len(train)
+        return np.broadcast_to(shares, (rows, self.classes))
+
+    def seed_for(self, spec: BaseCandidate, fold: Fold) -> int:
+        """A fit's seed. Candidates that share one long fit must pass the same `spec`."""
+        # The refit after folds and a fit with `cv: 0` have the same rows, so they give one model.
+        index = 0 if fold.index == self.final.index else fold.index
+        name = f"{self.seed} {index} {spec.replace(features=None).key}"
+        return int.from_bytes(blake2b(name.encode(), digest_size=4).digest()) >> 1
+
+    def lined_up(self, rows: Ints, seed: int) -> Ints:
+        """Each row's group, numbered from 0 in the order of time or else by lot."""
+        groups, units = np.unique(
+            rows if self.groups is None else self.groups[rows], return_inverse=True
+        )
+        return (
+            units if self.ordered else np.random.default_rng(seed).permutation(len(groups))[units]
+        )
+
+    def set_aside(self, rows: Ints, share: float, seed: int) -> tuple[Ints, Ints]:
+        """The rest of `rows` and about `share` of them: whole groups, or the latest in time.
+
+        For one seed, a smaller share is part of a larger. With only one group, none is set aside.
+        """
+        units = self.lined_up(rows, seed)
+        count = int(units.max()) + 1
+        aside = units >= count - min(count - 1, max(1, round(share * count)))
+        return rows[~aside], rows[aside]
+
+    def sampled(self, fold: Fold, rows: int) -> Fold:
+        """The fold with about this many of its training rows."""
+        if rows >= len(fold.train):
+            return fold
+        _, kept = self.set_aside(fold.train, rows / len(fold.train), self.seed)
+        return replace(fold, train=kept) if len(kept) else fold
+
+    @cached_property
+    def cv_rows(self) -> Ints:
+        """Every fold's cv rows, fold after fold."""
+        return np.concatenate([fold.cv for fold in self.folds])
+
+    @cached_property
+    def blocks(self) -> Ints:
+        """For each row that is ever a cv row, its block. The blocks are about independent."""
+        blocks = np.zeros(self.table.rows, np.intp)
+        rows = self.cv_rows
+        if len(rows):
+            units = rows if self.groups is None else self.groups[rows]
+            blocks[rows] = independent_blocks(units, self.ordered)
+        return blocks
+
+    @cached_property
+    def block_rows(self) -> Ints:
+        return np.bincount(self.blocks[self.cv_rows])
+
+    def block_losses(self, rows: Ints, losses: Floats) -> Floats:
+        """These cv rows' losses, summed by block."""
+        return np.bincount(self.blocks[rows], losses, len(self.block_rows)).astype(np.float64)
+
+
+def independent_blocks(groups: Ints, ordered: bool, most: int = MAX_BLOCKS) -> Ints:
+    """A block from 0 for each row. A group stays whole, and in time order a block is a stretch."""
+    _, units = np.unique(groups, return_inverse=True)
+    count = int(units.max()) + 1
+    if not ordered:
+        return units % most
+    # Neighbours in time are alike, so the stretches lengthen with the series.
+    return units * min(count, most, max(10, round(count**0.5))) // count

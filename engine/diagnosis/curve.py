@@ -1,0 +1,227 @@
+"""The learning curve, and where it leads at four times the rows.
+
+Errors on a few hundred cv rows are too noisy to extrapolate. But two fits on separate rows
+disagree by twice the model's variance, which can be measured without the labels' noise and falls
+as 1/rows. Whatever else the curve's last step gained is bias, which is taken to fall as 1/√rows.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import product
+from math import exp, hypot, log2, sqrt
+from statistics import fmean
+
+import numpy as np
+
+from engine.arrays import Floats, Ints
+from engine.data.training_data import Fold, TrainingData
+from engine.diagnosis.evidence import Growth
+from engine.diagnosis.experiments import DRAW_SECONDS, Experiments, Size
+from engine.evaluation import metrics
+from engine.evaluation.cv_results import CvResult
+from engine.evaluation.sampling import mean_error
+from engine.search import scoring
+from schemas.diagnosis import CurvePoint
+
+AMPLE_ROWS = 10_000
+FEWEST_ROWS = 6
+MOST_CURABLE = 0.95
+# The extrapolation's own standard error, as a share of the gain.
+MODEL_DOUBT = 0.3
+# Trees and networks keep finding structure, which a curve on a sample does not show.
+DOUBT_PER_DOUBLING = 0.02
+# How a metric moves, in relative terms, with the squared error (for classes, the Brier score).
+SENSITIVITY = {"mae": 0.5, "auc_error": 1.3}
+
+
+@dataclass(frozen=True)
+class Step:
+    """The model on `rows` training rows: one fit on each fold, or two on separate rows."""
+
+    rows: int
+    fits: list[CvResult]
+
+    @property
+    def point(self) -> CurvePoint | None:
+        train = [fit.candidate.train_error for fit in self.fits]
+        cv = fmean(fit.cv_error for fit in self.fits)
+        if None in train or not np.isfinite(cv):
+            return None
+        mean = fmean(error or 0.0 for error in train)
+        return CurvePoint(rows=self.rows, train_error=mean, cv_error=cv)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The curve's top step is the control at `size`. The step below it has `rows`."""
+
+    size: Size
+    rows: int
+    paired: bool
+    # The rows of further steps, which are only for show.
+    lower: list[int]
+
+    @property
+    def share(self) -> float:
+        """Of the budget. Beyond ample rows, a larger sample adds little."""
+        return 0.2 if self.rows > AMPLE_ROWS else 0.55
+
+
+def learning_curve(experiments: Experiments) -> tuple[list[CurvePoint], Growth | None]:
+    whole = Step(
+        round(fmean(len(fold.train) for fold in experiments.data.folds)), [experiments.winner]
+    )
+    steps, growth = [], None
+    affordable = (
+        plan
+        for plan in _plans(experiments)
+        if experiments.entry_seconds(plan.size) + _seconds(experiments, plan)
+        <= plan.share * experiments.budget
+    )
+    if plan := next(affordable, None):
+        part = experiments.part(plan.size)
+        top = Step(
+            round(fmean(len(fold.train) for fold in part.folds)), [experiments.control(plan.size)]
+        )
+        steps = [*_smaller_steps(experiments, plan), top]
+        growth = _growth(steps[-2], top, part, experiments)
+    # The winner's own errors end the curve, unless a fit of that size already does.
+    if not steps or (not experiments.stand_in and steps[-1].rows < 0.75 * whole.rows):
+        steps.append(whole)
+    points = {step.rows: point for step in steps if (point := step.point)}
+    return list(points.values()), growth
+
+
+def _plans(experiments: Experiments) -> Iterator[Plan]:
+    """From the most telling to the cheapest."""
+    counts = [experiments.rows // 2]
+    while counts[-1] // 2 >= experiments.fewest_rows:
+        counts.append(counts[-1] // 2)
+    # In time order the earlier half differs by drift too, which more rows would not cure.
+    for paired in (False,) if experiments.data.ordered else (True, False):
+        for rows, size in product(counts, experiments.sizes):
+            if FEWEST_ROWS <= rows <= size.rows // 2:
+                lower = [fewer for fewer in (rows // 4, rows // 2) if fewer >= FEWEST_ROWS]
+                yield from (Plan(size, rows, paired, each) for each in (lower, lower[:1], []))
+
+
+def _seconds(experiments: Experiments, plan: Plan) -> float:
+    size, counts = plan.size, [*plan.lower, *[plan.rows] * (1 + plan.paired)]
+    drawing = 2 * DRAW_SECONDS * size.rows * size.folds
+    return drawing + sum(experiments.seconds([experiments.model], size, count) for count in counts)
+
+
+def _smaller_steps(experiments: Experiments, plan: Plan) -> list[Step]:
+    experiments.left -= _seconds(experiments, plan)
+    part = experiments.part(plan.size)
+    pairs = [_pair(part, fold, plan.rows / plan.size.rows) for fold in part.folds]
+    first, second = ([pair[side] for pair in pairs] for side in (0, 1))
+    samples = [
+        [[part.sampled(fold, round(len(fold.train) * fewer / plan.rows)) for fold in first]]
+        for fewer in plan.lower
+    ]
+    samples.append([first, second] if plan.paired else [first])
+    return [
+        Step(
+            round(fmean(len(fold.train) for folds in each for fold in folds)),
+            [_fit(experiments, part, folds) for folds in each],
+        )
+        for each in samples
+    ]
+
+
+def _pair(data: TrainingData, fold: Fold, share: float) -> tuple[Fold, Fold]:
+    """Two separate samples, each with this share of the fold's training rows."""
+    rest, aside = data.set_aside(fold.train, share, data.seed)
+    if not len(aside):
+        return fold, fold
+    # Another index is another seed, so that the fit's own luck counts as variance.
+    other = Fold(fold.index + len(data.folds) + 100, rest, fold.cv)
+    return replace(fold, train=aside), data.sampled(other, len(aside) + 1)
+
+
+def _fit(experiments: Experiments, part: TrainingData, folds: list[Fold]) -> CvResult:
+    fits = list(
+        scoring.score({"curve": experiments.model}, folds, part, experiments.check_cancelled)
+    )
+    return experiments.joined(fits, folds, part)
+
+
+def _growth(pair: Step, top: Step, data: TrainingData, experiments: Experiments) -> Growth | None:
+    smaller, larger = pair.point, top.point
+    if not smaller or not larger or len(data.block_rows) < 2 or pair.rows >= top.rows:
+        return None
+    if larger.cv_error <= 0 or top.fits[0].losses.sum() <= 0:
+        return Growth(0.0, 0.0, smaller, larger)
+    # The shares are of the mean loss, of which rmse is the root.
+    power = 2 if data.metric == "rmse" else 1
+    gap = max(0.0, 1 - (larger.train_error / larger.cv_error) ** power)
+    linear = experiments.model.family == "polynomial"
+    variance, bias, doubt = _curable(pair, top, gap, data, linear)
+
+    # The top step may have fewer rows than the winner, who has cured part of that already.
+    onward = min(1.0, top.rows / len(experiments.data.final.train))
+    variance_now, bias_now = variance * onward, bias * sqrt(onward)
+    loss_now = 1 - variance - bias + variance_now + bias_now
+    gain = max(0.0, (0.75 * variance_now + 0.5 * bias_now) / loss_now)
+    distant = 0.0 if linear else DOUBT_PER_DOUBLING * log2(1 / onward)
+    spread = hypot(0.5 * doubt * sqrt(onward), MODEL_DOUBT * gain, distant) / power
+    return Growth(1 - (1 - gain) ** (1 / power), spread, smaller, larger)
+
+
+def _curable(
+    pair: Step, top: Step, gap: float, data: TrainingData, linear: bool
+) -> tuple[float, float, float]:
+    """The variance and bias that rows can cure, and the bias's standard error.
+
+    All are shares of the top step's loss, as is the `gap` down to its train error.
+    """
+    rows, ratio = data.block_rows, pair.rows / top.rows
+    scale = rows.sum() / top.fits[0].losses.sum()
+    losses = top.fits[0].losses * scale
+    pair_losses = np.mean([fit.losses for fit in pair.fits], axis=0) * scale
+    # For least squares the variance's share is exactly terms / rows.
+    pair_variance = min(1.0, _variance_share(pair, data))
+    variance = pair_variance * ratio
+
+    # The rest of the fall is noisy, so it is drawn towards what such a model usually shows:
+    # next to nothing without a gap, and a little where trees or a network can grow into one.
+    falls = pair_losses * (1 - pair_variance) - losses * (1 - variance)
+    fall, noise = falls.sum() / rows.sum(), float(mean_error(falls, rows))
+    usual = 0.0 if linear else 0.06 * gap
+    prior = max((0.02 + 0.12 * gap) ** 2, fall**2 - 4 * noise**2)
+    belief = prior / (prior + noise**2)
+    to_bias = 1 / (ratio**-0.5 - 1)
+    bias, doubt = (usual + belief * (fall - usual)) * to_bias, sqrt(belief) * noise * to_bias
+
+    # The error cannot fall below the train error.
+    luck = float(mean_error(losses, rows))
+    variance = min(variance, 0.6 * gap + luck)
+    bias = min(max(bias, -variance / 2), MOST_CURABLE - variance)
+    # Least squares leaves the noise level at about √(train · cv). That still holds with as many
+    # terms as rows, where fewer rows can fit better and the curve says nothing.
+    least = min(MOST_CURABLE, 1 - sqrt((1 - gap) * exp(2 * min(luck, 1.0))))
+    if linear and not data.ordered and least > variance + bias:
+        return least, 0.0, 0.0
+    return variance, bias, doubt
+
+
+def _variance_share(pair: Step, data: TrainingData) -> float:
+    """How much of the pair's loss is variance. Zero without a pair to compare."""
+    predictions = [fit.cv_predictions for fit in pair.fits if fit.cv_predictions is not None]
+    if len(predictions) < 2:
+        return 0.0
+    first, second = predictions
+    if data.metric == "log_loss":
+        apart = _mean_loss(data, first) + _mean_loss(data, second)
+        return 2 * (1 - 2 * _mean_loss(data, (first + second) / 2) / apart) if apart else 0.0
+    truth: Floats | Ints = data.y[data.cv_rows]
+    if data.classes:
+        truth = np.equal(truth[:, None], np.arange(data.classes)).astype(np.float64)
+    misses = np.square(first - truth).sum() + np.square(second - truth).sum()
+    share = float(np.square(first - second).sum() / misses) if misses else 0.0
+    return share * SENSITIVITY.get(data.metric, 1.0)
+
+
+def _mean_loss(data: TrainingData, predicted: Floats) -> float:
+    return metrics.error(data.metric, data.y[data.cv_rows], predicted) or 0.0

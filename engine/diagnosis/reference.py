@@ -1,0 +1,183 @@
+"""A flexible model to hold the winner against, which also says which columns matter.
+
+It is ridge regression on Matérn kernels around some of the training rows. After each fit the
+columns are stretched by how steeply the fit changes along them, so that it learns to ignore the
+useless ones. Leave-one-out errors choose the penalty.
+"""
+
+from dataclasses import dataclass
+from math import sqrt
+
+import numpy as np
+
+from engine.arrays import Floats, Ints
+from engine.data import columns
+from engine.data.training_data import Fold, TrainingData
+from engine.diagnosis.evidence import Contrast
+from engine.diagnosis.experiments import Experiments, Size
+from engine.evaluation import screening
+from engine.families.base import CancelCheck, Fit
+from engine.search import scoring
+
+BUDGET_SHARE = 0.25
+# Training rows and kernels, from the best model to the cheapest.
+SHAPES = ((8_000, 400), (3_000, 200), (1_500, 120), (600, 60), (200, 40))
+MOST_COLUMNS = 60
+MOST_CATEGORIES = 12
+MOST_CLASSES = 50
+BLOCK_ROWS = 256
+ROUNDS = 3
+# The columns' weights are learnt on this share of the kernels.
+EARLY_SHARE = 0.5
+PENALTIES = 10.0 ** np.arange(-11, 0.1)
+TEMPERATURES = 2.0 ** np.arange(0, 5.1, 0.5)
+
+
+@dataclass(frozen=True)
+class Relevance:
+    """Each column's share of the reference model's steepness, from one fold's training rows."""
+
+    shares: dict[str, float]
+
+
+@dataclass(frozen=True)
+class KernelFit:
+    centres: Floats
+    weights: Floats
+    offset: Floats
+    left_out: Floats
+    # The mean squared slope along each column.
+    steepness: Floats
+
+
+def compare(experiments: Experiments) -> tuple[Contrast | None, Relevance | None]:
+    """The relevance comes from the last fold, so only that fold can judge a choice made by it."""
+    if experiments.data.classes > MOST_CLASSES or not (plan := _plan(experiments)):
+        return None, None
+    size, shape = plan
+    experiments.left -= _seconds(experiments, size, shape)
+    part, fits, relevance = experiments.part(size), [], None
+    for fold in part.folds:
+        try:
+            predicted, relevance = _predict(part, fold, shape, experiments.check_cancelled)
+        except FloatingPointError:  # A column too large to square, which trees can still use.
+            return None, None
+        fits.append(scoring.scored("reference", Fit(0, fold, predicted, None, 0), part))
+    return experiments.contrast(experiments.joined(fits, part.folds, part), size), relevance
+
+
+def _plan(experiments: Experiments) -> tuple[Size, tuple[int, int]] | None:
+    allowance = min(experiments.left, BUDGET_SHARE * experiments.budget)
+    plans = ((size, shape) for size in experiments.sizes for shape in SHAPES)
+    return next(
+        (
+            plan
+            for plan in plans
+            if experiments.entry_seconds(plan[0]) + _seconds(experiments, *plan) <= allowance
+        ),
+        None,
+    )
+
+
+def _seconds(experiments: Experiments, size: Size, shape: tuple[int, int]) -> float:
+    rows, width = min(size.rows, shape[0]), len(experiments.data.features)
+    kernels, cells = min(rows, shape[1]), rows + experiments.cv_rows(size)
+    breadth = min(width, MOST_COLUMNS) + 3 * experiments.data.classes
+    fitting = rows * kernels * (5e-8 + 2e-10 * (kernels + breadth)) + 2e-7 * kernels**2
+    reading = width * (2e-8 * rows + 1e-5) + breadth * (5e-5 + 3e-8 * cells)
+    return size.folds * (1e-3 + reading + fitting + 1e-8 * cells * kernels)
+
+
+def _predict(
+    data: TrainingData, fold: Fold, shape: tuple[int, int], check_cancelled: CancelCheck
+) -> tuple[Floats, Relevance]:
+    train = screening.drawn(fold.train, shape[0], data.seed)
+    on_train, on_cv, owners = _matrices(data, train, fold.cv)
+    y = data.y[train]
+    wanted = np.equal(y[:, None], np.arange(data.classes)) * 1.0 if data.classes else y[:, None]
+    kernels = min(len(train), shape[1])
+    stretch = np.ones(len(owners))
+    for last in [False] * (ROUNDS - 1) + [True]:
+        check_cancelled()
+        stretch /= 2 * sqrt(np.square(stretch) @ on_train.var(axis=0)) or 1.0
+        count = kernels if last else max(min(kernels, 30), round(kernels * EARLY_SHARE))
+        fit = _fit(on_train * stretch, wanted, count)
+        slopes = np.sqrt(fit.steepness) * stretch
+        if not last and slopes.any():
+            stretch = slopes / slopes.max() + 0.01
+    blocks = np.array_split(on_cv * stretch, 1 + len(on_cv) // BLOCK_ROWS)
+    scores = np.vstack([_kernel(each, fit.centres)[0] @ fit.weights for each in blocks])
+    scores += fit.offset
+    shares = dict.fromkeys(data.features, 0.0)
+    pulls = np.square(slopes) * on_train.var(axis=0)
+    for name, share in zip(owners, pulls / (pulls.sum() or 1.0), strict=True):
+        shares[name] += float(share)
+    predicted = _calibrated(scores, fit.left_out, y) if data.classes else scores[:, 0]
+    return predicted, Relevance(shares)
+
+
+def _matrices(data: TrainingData, train: Ints, cv: Ints) -> tuple[Floats, Floats, list[str]]:
+    """The training and cv rows, standardised, and the column behind each of their columns."""
+    names = list(data.features)
+    if len(names) > MOST_COLUMNS:
+        target = screening.unit(screening.numeric_target(data, train))
+        strength = np.abs(screening.unit(screening.cells(data.table, names, train)) @ target)
+        names = [names[index] for index in np.argsort(-strength)[:MOST_COLUMNS]]
+    fitted = columns.fit_columns(data.table.select(names), train, MOST_CATEGORIES)
+    owners = [column.name for column in columns.number_columns(fitted)]
+    on_train, on_cv = (columns.matrix(fitted, data.table, rows) for rows in (train, cv))
+    scale = columns.fit_scale(on_train, len(owners))
+    owners += [column.name for column in fitted for _ in range(columns.indicator_count(column))]
+    return columns.apply_scale(scale, on_train), columns.apply_scale(scale, on_cv), owners
+
+
+def _kernel(points: Floats, centres: Floats) -> tuple[Floats, Floats]:
+    """(1 + r)·exp(−r), and exp(−r), which times (centre − point) is its gradient."""
+    distances = points @ (-2 * centres.T)
+    distances += np.square(points).sum(axis=1)[:, None]
+    distances += np.square(centres).sum(axis=1)
+    np.sqrt(np.abs(distances, out=distances), out=distances)
+    decay = np.exp(-distances)
+    distances += 1
+    distances *= decay
+    return distances, decay
+
+
+def _fit(points: Floats, wanted: Floats, kernels: int) -> KernelFit:
+    centres, count = points[:kernels], len(points)
+    design, decay = _kernel(points, centres)
+    # In this basis a ridge penalty is the kernel's own measure of roughness.
+    whiten = np.linalg.inv(np.linalg.cholesky(design[:kernels] + 1e-7 * np.eye(kernels))).T
+    means, level = design.mean(axis=0), wanted.mean(axis=0)
+    design = (design - means) @ whiten
+    spectrum, turn = np.linalg.eigh(design.T @ design)
+    design = design @ turn
+    along = design.T @ (wanted - level)
+    inverses = 1 / (spectrum.clip(min=0)[:, None] + count * PENALTIES)
+    kept = (1 - 1 / count - np.square(design) @ inverses).clip(min=1e-9)
+    fitted = design @ (inverses[:, :, None] * along[:, None, :]).reshape(kernels, -1)
+    misses = (wanted - level)[:, None] - fitted.reshape(count, len(PENALTIES), -1)
+    misses /= kept[:, :, None]
+    best = int(np.square(misses).sum(axis=(0, 2)).argmin())
+    weights = whiten @ (turn @ (inverses[:, best, None] * along))
+
+    steepness, some = np.zeros(points.shape[1]), slice(400)
+    for each in weights.T:
+        slopes = decay[some] @ (centres * each[:, None])
+        slopes -= points[some] * (decay[some] @ each)[:, None]
+        steepness += np.square(slopes).mean(axis=0)
+    return KernelFit(centres, weights, level - means @ weights, wanted - misses[:, best], steepness)
+
+
+def _calibrated(scores: Floats, left_out: Floats, y: Ints) -> Floats:
+    """Probabilities, by a softmax whose temperature suits the left-out scores."""
+
+    def softmax(values: Floats) -> Floats:
+        raised = np.exp(values - values.max(axis=-1, keepdims=True))
+        shares: Floats = raised / raised.sum(axis=-1, keepdims=True)
+        return shares
+
+    rows = np.arange(min(len(y), 1_000))
+    tried = softmax(TEMPERATURES[:, None, None] * left_out[rows])
+    likelihood = np.log(tried[:, rows, y[rows]] + 1e-12).sum(axis=1)
+    return softmax(TEMPERATURES[likelihood.argmax()] * scores)

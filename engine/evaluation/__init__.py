@@ -1,0 +1,1 @@
+"""Errors, the winner, and how far both can be trusted."""

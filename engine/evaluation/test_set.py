@@ -1,0 +1,58 @@
+"""The one look at the test rows."""
+
+from hashlib import sha256
+
+import numpy as np
+
+from engine.arrays import Floats, Ints
+from engine.data.preparation import Prepared
+from engine.data.target import unseen_classes
+from engine.evaluation import metrics
+from engine.evaluation.figures import usual_figures
+from engine.evaluation.intervals import error_interval
+from schemas.results import Finding, Selected
+from schemas.spec import Spec
+from schemas.work import Look
+
+
+def score_test(
+    selected: Selected, prepared: Prepared, predictions: Floats
+) -> tuple[Selected, list[Finding]]:
+    """`predictions` are for `prepared.test`."""
+    data, rows = prepared.data, prepared.test
+    y = prepared.target.y[rows]
+    with np.errstate(all="ignore"):
+        each = metrics.losses(data.metric, y, predictions)
+        if each is None or not np.isfinite([each @ each, np.square(predictions).sum()]).all():
+            cause = "hold one class only" if each is None else "make the predictions overflow"
+            message = f"The test rows {cause}, so there is no test {data.metric}."
+            return selected, [Finding(code="test_error_undefined", message=message)]
+    groups = None if prepared.groups is None else prepared.groups[rows]
+    update = {
+        "test_error": metrics.from_mean_loss(data.metric, each.mean()),
+        "test_interval": error_interval(data.metric, y, predictions, groups, data.ordered),
+        "test_figures": usual_figures(y, predictions, prepared.target.labels),
+    }
+    return selected.model_copy(update=update), unseen_classes(prepared.target, rows, "test")
+
+
+def look(selected: Selected, prepared: Prepared, spec: Spec) -> Look:
+    """A model is its candidate, columns, training rows and, where it draws lots, its seed."""
+    data = prepared.data
+
+    def mask(rows: Ints) -> bytes:
+        return np.packbits(np.bincount(rows, minlength=prepared.table.rows) > 0).tobytes()
+
+    nothing = prepared.non_test_rows[:0]
+    chosen_on = mask(prepared.non_test_rows if spec.split.has_cv else nothing)
+    if selected.test_error is None:
+        return Look(None, mask(nothing), chosen_on)
+    identity = [
+        spec.task,
+        selected.spec.replace(features=None).key,
+        sorted(data.using(selected.spec).features),
+        None if selected.spec.family == "polynomial" else data.seed,
+        selected.weights,
+    ]
+    model = sha256(repr(identity).encode() + mask(prepared.non_test_rows[data.final.train]))
+    return Look(model.hexdigest(), mask(prepared.test), chosen_on)

@@ -1,0 +1,1 @@
+"""The ONNX graph, and the files that a job stores."""

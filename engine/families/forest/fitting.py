@@ -1,0 +1,199 @@
+"""Random forests and extremely randomised trees, with the trees of scikit-learn's estimators."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from math import log2
+
+import numpy as np
+from onnx import TensorProto
+
+from engine.arrays import Array, Arrays, Floats, Ints
+from engine.data.table import Table
+from engine.data.training_data import Fold, TrainingData
+from engine.export.graph import Graph
+from engine.families.base import Batch, CancelCheck, Failure, Fit, never_cancelled, over_all_classes
+from engine.families.trees import stages
+from engine.families.trees.ensemble import MAX_LEAVES, TOO_LARGE, Ensemble, row_blocks
+from engine.families.trees.export import tree_sums
+from engine.families.trees.inputs import Inputs, expected_width
+from engine.families.trees.planter import (
+    Grown,
+    NarrowedFold,
+    features_tried,
+    grow,
+    narrow_fold,
+    narrowed,
+)
+from engine.families.trees.shares import Shares
+from engine.families.trees.stages import Run
+from engine.families.trees.targets import Targets
+from schemas.candidates import Forest
+from schemas.transforms import Scale, Transforms
+
+
+@dataclass(frozen=True)
+class ForestModel:
+    inputs: Inputs
+    scale: Scale
+    targets: Targets
+    ensemble: Ensemble
+    # With more than two classes, a leaf's number is its position in these.
+    shares: Shares | None
+
+    def predict(self, table: Table, rows: Ints) -> Floats:
+        trees, classes = len(self.ensemble.sizes), len(self.targets.present)
+        sums = np.empty((len(rows), classes) if self.shares else len(rows))
+        for block in row_blocks(len(rows), self.inputs.width + (trees // 4 if self.shares else 0)):
+            matrix = narrowed(self.inputs.matrix(table, rows[block]), self.scale).astype(float)
+            numbers = self.ensemble.walk(matrix)
+            if self.shares:
+                leaves = np.array([each.astype(np.int32) for each in numbers])
+                sums[block] = self.shares.sums(leaves.T, classes)
+            else:
+                sums[block] = sum(numbers)
+        return _predictions(np.divide(sums, trees, sums), self.targets)
+
+    def transforms(self) -> Transforms:
+        return _transforms(self.inputs, self.scale)
+
+    def export(self, graph: Graph) -> str:
+        trees, present = len(self.ensemble.sizes), self.targets.present
+        scaled = graph.scale(self.scale, self.inputs.export(graph))
+        matrix = graph.to_double(graph.op("Cast", scaled, to=TensorProto.FLOAT))
+        if self.shares:
+            leaves = tree_sums(graph, matrix, self.ensemble, np.arange(trees))
+            sums = self.shares.export(graph, leaves, present, self.targets.classes)
+            return graph.op("Div", sums, graph.constant(trees))
+        sums = tree_sums(graph, matrix, self.ensemble, np.zeros(trees, np.intp))
+        mean = graph.op("Div", sums, graph.constant(trees))
+        if not self.targets.classes:
+            return graph.link(mean, 0)
+        first, second = np.eye(self.targets.classes)[present]
+        moved = graph.op("Mul", mean, graph.constant(second - first))
+        return graph.op("Add", moved, graph.constant(first))
+
+    def files(self) -> Mapping[str, bytes]:
+        return {}
+
+
+@dataclass
+class _Keeper:
+    """Collects grown trees in their stored form."""
+
+    trees: list[Array] = field(default_factory=list)
+    shares: list[Shares] = field(default_factory=list)
+    leaves: int = 0
+
+    def add(self, grown: Grown) -> None:
+        numbers = grown.leaf_values()
+        if numbers.ndim == 2:
+            self.shares.append(Shares.of(numbers))
+            numbers = np.arange(self.leaves, self.leaves + len(numbers), dtype=float)
+        self.trees.append(grown.nodes(numbers))
+        self.leaves += len(numbers)
+
+    def save(self) -> Arrays:
+        shares = Shares.join(self.shares).save() if self.shares else {}
+        return Ensemble.of(self.trees).save() | shares
+
+
+def seconds(spec: Forest, data: TrainingData, rows: int) -> float:
+    width = expected_width(data)
+    drawn = min(rows, spec.max_rows)
+    depth = log2(max(2, drawn / spec.min_leaf_rows))
+    tried = features_tried(spec, width, data.classes)
+    # Sorting makes each cell dearer in a larger tree, and each threshold is weighed on every class.
+    for_cell = 6e-9 if spec.extra_random else 1.3e-9 * log2(drawn + 1) + 0.7e-9 * data.classes
+    for_splits = drawn * depth * (1 + tried) * for_cell
+    for_leaves = drawn / spec.min_leaf_rows * (2e-7 + 1.5e-8 * data.classes)
+    for_predictions = rows * (depth * 6e-9 + data.classes * 1.5e-9)
+    return width * 2e-8 * rows + spec.trees * (5e-5 + for_splits + for_leaves + for_predictions)
+
+
+def batches(specs: Sequence[Forest], data: TrainingData) -> list[Batch]:
+    runs = stages.runs(specs, "trees")
+    return stages.batches(runs, data, lambda index, rows: seconds(specs[index], data, rows))
+
+
+def score(
+    specs: Sequence[Forest], folds: Sequence[Fold], data: TrainingData, check_cancelled: CancelCheck
+) -> Iterator[Fit | Failure]:
+    runs = stages.runs(specs, "trees")
+    for fold in folds:
+        narrow = narrow_fold(fold, data, check_cancelled)
+        on_cv = _matrix(narrow, data, fold.cv)
+        on_train = narrow.matrix if narrow.as_predicted else _matrix(narrow, data, fold.train)
+        for run in runs:
+            yield from _score_run(run, narrow, (on_train, on_cv), data, check_cancelled)
+
+
+def _matrix(narrow: NarrowedFold, data: TrainingData, rows: Ints) -> Array:
+    return narrowed(narrow.inputs.matrix(data.table, rows), narrow.scale)
+
+
+def _score_run(
+    run: Run[Forest],
+    narrow: NarrowedFold,
+    matrices: Sequence[Array],
+    data: TrainingData,
+    check_cancelled: CancelCheck,
+) -> Iterator[Fit | Failure]:
+    fold, classes = narrow.fold, len(narrow.targets.present)
+    sums = [np.zeros((len(each), classes) if classes > 2 else len(each)) for each in matrices]
+    keeper = _Keeper() if fold is data.final else None
+    leaves = 0
+    growing = grow(run.spec, narrow, data.seed_for(run.spec, fold), check_cancelled)
+    for trees, grown in enumerate(islice(growing, run.length), 1):
+        leaves += (grown.tree.node_count + 1) // 2
+        if leaves > MAX_LEAVES:
+            reason = f"{TOO_LARGE} Lower `trees` or `max_rows`, or raise `min_leaf_rows`."
+            longer = [i for length, stage in run.stages.items() if length >= trees for i in stage]
+            yield from (Failure(index, fold, reason) for index in longer)
+            return
+        for matrix, total in zip(matrices, sums, strict=True):
+            for block in row_blocks(len(matrix), 16 + classes):
+                check_cancelled()
+                total[block] += grown.predict(matrix[block])
+        if keeper:
+            keeper.add(grown)
+        if trees in run.stages:
+            # With many classes the sums are the largest arrays, so the last stage divides in place.
+            means = [np.divide(each, trees, each if trees == run.length else None) for each in sums]
+            on_train, on_cv = (_predictions(mean, narrow.targets) for mean in means)
+            saved = keeper.save() if keeper else None
+            yield from Fit.of(fold, data, on_train, on_cv, leaves, saved).at(*run.stages[trees])
+
+
+def _predictions(mean: Floats, targets: Targets) -> Floats:
+    if not targets.classes:
+        return mean
+    shares = mean if mean.ndim == 2 else np.column_stack([1 - mean, mean])
+    return over_all_classes(shares, targets.present, targets.classes)
+
+
+def fit(
+    spec: Forest, data: TrainingData, saved: Arrays | None, check_cancelled: CancelCheck
+) -> ForestModel:
+    narrow = narrow_fold(data.final, data, check_cancelled)
+    if saved is None:
+        keeper, seed = _Keeper(), data.seed_for(spec.replace(trees=1), data.final)
+        for grown in islice(grow(spec, narrow, seed, check_cancelled), spec.trees):
+            keeper.add(grown)
+        saved = keeper.save()
+    shares = Shares.load(saved) if len(narrow.targets.present) > 2 else None
+    return ForestModel(narrow.inputs, narrow.scale, narrow.targets, Ensemble.load(saved), shares)
+
+
+def transforms(specs: Sequence[Forest], data: TrainingData) -> list[Transforms]:
+    narrow = narrow_fold(data.final, data, never_cancelled)
+    return [_transforms(narrow.inputs, narrow.scale)] * len(specs)
+
+
+def _transforms(inputs: Inputs, scale: Scale) -> Transforms:
+    plain = inputs.transforms()
+    return plain.model_copy(update={"steps": [*plain.steps, scale]})
+
+
+def warm_up() -> None:
+    """Importing this module is all that a first job would wait for."""

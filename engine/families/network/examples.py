@@ -1,0 +1,76 @@
+"""Rows as training sees them, with a target of about unit size."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.arrays import Array, Ints
+from engine.data import columns
+from engine.families.base import CancelCheck
+from engine.families.network.layers import (
+    Layer,
+    Layers,
+    Link,
+    forward,
+    mean_loss,
+)
+from engine.families.network.padding import NEVER
+from schemas.widths import output_count
+
+
+@dataclass(frozen=True)
+class Examples:
+    inputs: Array
+    targets: Array
+    link: Link
+
+    def loss(self, layers: Layers, check_cancelled: CancelCheck) -> float:
+        """Without the penalty. Infinite for weights that have overflowed."""
+        with np.errstate(all="ignore"):
+            loss = mean_loss(self.link, forward(layers, self.inputs, check_cancelled), self.targets)
+        return loss if np.isfinite(loss) else np.inf
+
+    def thinned(self, rows: int) -> "Examples":
+        """About this many of the rows, evenly spread."""
+        stride = max(1, len(self.targets) // rows)
+        return Examples(self.inputs[::stride], self.targets[::stride], self.link)
+
+
+@dataclass(frozen=True)
+class Coding:
+    """The target in training: standardised, or numbered among the classes that are present."""
+
+    present: Ints
+    mean: float = 0.0
+    spread: float = 1.0
+
+    @classmethod
+    def fit(cls, y: Array, classes: int) -> "Coding":
+        if classes:
+            return cls(np.flatnonzero(np.bincount(y)))
+        scale = columns.fit_scale(y[:, None])
+        return cls(np.empty(0, np.intp), scale.mean[0], scale.scale[0] if np.ptp(y) else 0.0)
+
+    @property
+    def link(self) -> Link:
+        return Link.of(len(self.present))
+
+    @property
+    def outputs(self) -> int:
+        return output_count(len(self.present))
+
+    def encode(self, y: Array) -> Array:
+        if self.link is Link.IDENTITY:
+            return ((y - self.mean) / (self.spread or 1.0)).astype(np.float32)
+        return np.searchsorted(self.present, y)
+
+    def decoding(self, last: Layer, classes: int) -> Layer:
+        """The last layer with the coding folded in: in the target's units, or over all classes."""
+        if len(self.present) == classes:
+            return Layer(last.kernel * self.spread, last.bias * self.spread + self.mean)
+        kernel, bias = np.zeros((len(last.kernel), classes)), np.full(classes, NEVER)
+        # With two classes present, the one score is the second's, against zero for the first.
+        bias[self.present] = 0
+        scored = self.present[-self.outputs :]
+        kernel[:, scored], bias[scored] = last
+        return Layer(kernel, bias)

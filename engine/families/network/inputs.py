@@ -1,0 +1,79 @@
+"""From raw columns to a network's inputs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from engine.arrays import Array, Floats, Ints
+from engine.data import columns
+from engine.data.table import Table
+from engine.families.base import CancelCheck
+from engine.families.network.ramps import Ramps, ramp_ends
+from schemas.transforms import Hinges, Scale, Transforms
+
+if TYPE_CHECKING:
+    from engine.export.graph import Graph
+
+# The float64 matrix is only ever built this many cells at a time.
+_BLOCK_CELLS = 2**18
+_FEWEST_BLOCK_ROWS = 1024
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Numbers are standardised, indicators stay as they are, and any hinges come last."""
+
+    transforms: Transforms
+
+    @classmethod
+    def fit(cls, table: Table, train: Ints, knots: int, check_cancelled: CancelCheck) -> "Inputs":
+        fitted = columns.fit_columns(table, train)
+        width = sum(columns.matrix_widths(fitted))
+        means, scales = [0.0] * width, [1.0] * width
+        hinged: list[int] = []
+        ends: list[float] = []
+        for index, column in enumerate(columns.number_columns(fitted)):
+            check_cancelled()
+            values = columns.filled(column, table.numbers(column.name)[train])[:, None]
+            own = columns.fit_scale(values)
+            means[index], scales[index] = own.mean[0], own.scale[0]
+            if knots:
+                ends += ramp_ends(columns.apply_scale(own, values), knots)
+                hinged += [index] * (len(ends) - len(hinged))
+        hinges = [Hinges(columns=hinged, knots=ends)] if ends else []
+        return cls(Transforms(columns=fitted, steps=[Scale(mean=means, scale=scales), *hinges]))
+
+    @property
+    def _scale(self) -> Scale:
+        return next(step for step in self.transforms.steps if isinstance(step, Scale))
+
+    @property
+    def _hinges(self) -> Hinges | None:
+        return next((step for step in self.transforms.steps if isinstance(step, Hinges)), None)
+
+    @cached_property
+    def ramps(self) -> Ramps:
+        return Ramps.of(self._hinges or Hinges(columns=[], knots=[]), len(self._scale.mean))
+
+    def blocks(self, table: Table, rows: Ints) -> Iterator[tuple[slice, Floats]]:
+        """The transformed matrix, a stretch of `rows` at a time."""
+        size = max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // self.ramps.width)
+        for start in range(0, len(rows), size):
+            stretch = slice(start, start + size)
+            block = columns.matrix(self.transforms.columns, table, rows[stretch])
+            block = columns.apply_scale(self._scale, block)
+            yield stretch, columns.apply_hinges(self._hinges, block) if self._hinges else block
+
+    def for_training(self, table: Table, rows: Ints, check_cancelled: CancelCheck) -> Array:
+        inputs = np.empty((len(rows), self.ramps.inputs), np.float32)
+        for stretch, block in self.blocks(table, rows):
+            check_cancelled()
+            inputs[stretch] = self.ramps.encode(block)
+        return inputs
+
+    def export(self, graph: "Graph") -> str:
+        values = graph.scale(self._scale, graph.matrix(self.transforms.columns))
+        return graph.hinges(self._hinges, values) if self._hinges else values

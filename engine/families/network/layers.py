@@ -1,0 +1,82 @@
+"""A network's weights, and the arithmetic on them that needs no TensorFlow."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.arrays import Array
+from engine.families.base import CancelCheck
+
+# A block of rows keeps its activations in the cache, and its multiplications between two pulses.
+_BLOCK_CELLS = 2**17
+_FEWEST_BLOCK_ROWS = 64
+
+
+class Layer(NamedTuple):
+    kernel: Array
+    bias: Array
+
+
+Layers = Sequence[Layer]
+
+
+class Link(IntEnum):
+    """From scores to predictions. The loss is half the squared error, or else the log loss."""
+
+    IDENTITY = 0
+    LOGISTIC = 1
+    SOFTMAX = 2
+
+    @classmethod
+    def of(cls, classes: int) -> "Link":
+        return cls.SOFTMAX if classes > 2 else cls.LOGISTIC if classes else cls.IDENTITY
+
+
+def glorot(widths: Sequence[int], rng: np.random.Generator) -> Layers:
+    """Keras's default start: kernels uniform within ±√(6 / (inputs + outputs)), biases zero."""
+    return [
+        Layer(
+            (2 * rng.random((left, right), np.float32) - 1) * (6 / (left + right)) ** 0.5,
+            np.zeros(right, np.float32),
+        )
+        for left, right in pairwise(widths)
+    ]
+
+
+def widths_of(layers: Layers) -> tuple[int, ...]:
+    return (len(layers[0].kernel), *(len(layer.bias) for layer in layers))
+
+
+def forward(layers: Layers, inputs: Array, check_cancelled: CancelCheck) -> Array:
+    """The last layer's linear output, in the precision of the inputs."""
+    widths = widths_of(layers)
+    scores = np.empty((len(inputs), widths[-1]), inputs.dtype)
+    block = max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // max(widths))
+    for start in range(0, len(inputs), block):
+        check_cancelled()
+        values = inputs[start : start + block]
+        for depth, (kernel, bias) in enumerate(layers):
+            if depth:
+                np.maximum(values, 0, out=values)
+            values = values @ kernel
+            values += bias
+        scores[start : start + block] = values
+    return scores
+
+
+def log_probabilities(scores: Array) -> Array:
+    """A single score is the log odds of the second class."""
+    if scores.shape[1] == 1:
+        scores = np.hstack([np.zeros_like(scores), scores])
+    shifted = scores - scores.max(axis=1, keepdims=True)
+    logs: Array = shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+    return logs
+
+
+def mean_loss(link: Link, scores: Array, targets: Array) -> float:
+    if link is Link.IDENTITY:
+        return float(np.square(scores[:, 0] - targets).mean() / 2)
+    return float(-log_probabilities(scores)[np.arange(len(targets)), targets].mean())

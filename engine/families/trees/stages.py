@@ -1,0 +1,52 @@
+"""Candidates that differ only in length are stages of one long fit."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from engine.data.training_data import TrainingData
+from engine.families.base import Batch
+from schemas.candidates import Boosting, Forest
+
+Spec = TypeVar("Spec", Boosting, Forest)
+
+# A unit of work costs about 5 ms, and prepares its fold's matrix once.
+UNIT_SECONDS = 0.15
+
+
+@dataclass(frozen=True)
+class Run(Generic[Spec]):
+    # Of length 1, so that every stage has the same seed, with or without the others.
+    spec: Spec
+    # The positions of the specs of each length.
+    stages: dict[int, list[int]]
+
+    @property
+    def length(self) -> int:
+        return max(self.stages)
+
+
+def runs(specs: Sequence[Spec], length: str) -> list[Run[Spec]]:
+    """Group the specs by everything but the parameter named `length`."""
+    found: dict[str, Run[Spec]] = {}
+    for index, spec in enumerate(specs):
+        first = spec.replace(**{length: 1})
+        run = found.setdefault(first.key, Run(first, {}))
+        run.stages.setdefault(getattr(spec, length), []).append(index)
+    return list(found.values())
+
+
+def batches(
+    grouped: Sequence[Run[Spec]], data: TrainingData, seconds: Callable[[int, int], float]
+) -> list[Batch]:
+    """Whole runs on one fold, short ones joined. `seconds` takes a position and a row count."""
+    rows = max(len(fold.train) for fold in data.folds)
+    groups: list[list[int]] = []
+    spent = UNIT_SECONDS
+    for run in grouped:
+        if spent >= UNIT_SECONDS:
+            groups.append([])
+            spent = 0.0
+        groups[-1] += [index for stage in run.stages.values() for index in stage]
+        spent += seconds(run.stages[run.length][0], rows)
+    return [Batch(group, [fold]) for group in groups for fold in range(len(data.folds))]

@@ -1,0 +1,188 @@
+"""A job's last two steps: choosing the winner, and closing once it is exported."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from engine.arrays import Ints
+from engine.context import Context
+from engine.data.preparation import Prepared
+from engine.data.training_data import TrainingData
+from engine.diagnosis import diagnose
+from engine.evaluation import test_set
+from engine.evaluation.cv_results import CvResult, baseline
+from engine.evaluation.findings import after_search
+from engine.evaluation.leaderboard import Leaderboard, skipped
+from engine.evaluation.selection import select
+from engine.evaluation.ties import standard_error, tied
+from engine.export import artifacts
+from engine.export.final_fit import read_export
+from engine.search.blending import mix
+from engine.search.budget import Clock
+from engine.search.fitting import fit_seconds, unit_seconds
+from schemas.diagnosis import Diagnosis
+from schemas.errors import ProblemError
+from schemas.results import Result
+from schemas.spec import Spec
+from schemas.work import (
+    CANDIDATE_TRANSFORMS_FILE,
+    ROWS_FILE,
+    Done,
+    Outcome,
+    Output,
+    Plan,
+    Round,
+    Unit,
+)
+
+LEAST_DIAGNOSIS_SECONDS = 0.2
+DIAGNOSIS_SHARE_OF_LIMIT = 0.08
+LOADING_SECONDS_PER_CELL = 7e-8
+
+
+def closing_seconds(prepared: Prepared) -> float:
+    """What scoring the winner and storing its files takes, whichever candidate wins."""
+    table = prepared.table
+    return 0.1 + table.rows * (1.5e-7 + 1e-8 * (len(table.columns) + 5 * prepared.data.classes))
+
+
+def is_hurried(data: TrainingData, spec: Spec) -> bool:
+    """A second worker would be loading the table until the limit, so a round gets one unit."""
+    loading = LOADING_SECONDS_PER_CELL * data.table.rows * len(data.table.columns)
+    return (spec.time_limit or 0) < 2.6 * loading
+
+
+def predicted_rows(prepared: Prepared, spec: Spec) -> Ints:
+    """The training data's rows, then the test rows unless they are sealed."""
+    return np.concatenate([prepared.non_test_rows, prepared.test[: None if spec.score_test else 0]])
+
+
+def choose(
+    plan: Plan, prepared: Prepared, result: Result, board: Leaderboard, done: Sequence[Done]
+) -> Round | Outcome:
+    spec, data = plan.spec, prepared.data
+    candidates = [
+        skipped(each.candidate)
+        if each.candidate.state == "pending"
+        else each.candidate.model_copy(update={"cv_standard_error": _spread(each, board)})
+        for each in board.cv_results
+    ]
+    result = result.model_copy(update={"candidates": candidates})
+    if not board.fitted:
+        return Outcome(result, error=_nothing_fitted(result, spec).problem)
+
+    winner, selected = select(board, spec, baseline(data))
+    others = [each for each in board.fitted if each is not winner]
+    ties = tied(winner, others, data) if others else []
+    decided = result.model_copy(update={"selected": selected, "tied": ties})
+    saved_in = {
+        score.candidate: [each.unit.key]
+        for each in done
+        for score in each.scores
+        if score.fold == data.final.index
+    }
+    members = board.weights(winner.candidate)
+    singles = dict(board.members(winner.candidate))
+    units = [
+        Unit(
+            key=f"export-{name}",
+            kind="export",
+            candidates={name: singles[name]},
+            sources=saved_in.get(name, []),
+        )
+        for name in sorted(members, key=lambda name: -fit_seconds(singles[name], data))
+    ]
+    if spec.diagnose and not is_hurried(data, spec):
+        losses, budget = winner.losses.tolist(), _diagnosis_budget(board, done, spec)
+        units.append(
+            Unit(key="diagnose", kind="diagnose", result=decided, losses=losses, budget=budget)
+        )
+    return Round(decided, units, len(data.folds))
+
+
+def _spread(cv_result: CvResult, board: Leaderboard) -> float | None:
+    return None if cv_result.candidate.cv_error is None else standard_error(cv_result, board.data)
+
+
+def _diagnosis_budget(board: Leaderboard, done: Sequence[Done], spec: Spec) -> float:
+    """From estimates and not from the clock, so that the same job gets the same diagnosis."""
+    units = [unit_seconds(each.unit, board.data) for each in done if each.scores]
+    most = DIAGNOSIS_SHARE_OF_LIMIT * (spec.time_limit or 0)
+    # The search was spread over workers, two as a rule, and the diagnosis has one.
+    return max(LEAST_DIAGNOSIS_SECONDS, min(max(sum(units) / 2, 0.9 * max(units)), most))
+
+
+def _nothing_fitted(result: Result, spec: Spec) -> ProblemError:
+    reasons = Counter(each.reason for each in result.candidates if each.state == "failed")
+    if reasons and reasons.total() == len(result.candidates):
+        causes = " ".join(str(reason) for reason, _ in reasons.most_common(3))
+        return ProblemError("all_candidates_failed", f"Every candidate failed. {causes}")
+    return ProblemError(
+        "time_limit",
+        f"No candidate finished within the time limit of {spec.time_limit:g} s. "
+        "Raise `time_limit`, or add a cheaper candidate.",
+    )
+
+
+def run_diagnosis(unit: Unit, prepared: Prepared, spec: Spec, context: Context) -> Output:
+    result, data = unit.result, prepared.data
+    assert result and result.selected
+    candidate = next(each for each in result.candidates if each.id == result.selected.id)
+    winner = CvResult(candidate, np.array(unit.losses))
+    check_cancelled = Clock(context, closing_seconds(prepared)).check_cancelled
+    diagnosis = diagnose(data, spec, result, winner, baseline(data), unit.budget, check_cancelled)
+    return Output(blob=diagnosis.model_dump_json().encode())
+
+
+def close(
+    plan: Plan,
+    prepared: Prepared,
+    result: Result,
+    board: Leaderboard,
+    done: Sequence[Done],
+    context: Context,
+) -> Outcome:
+    spec, data, target, selected = plan.spec, prepared.data, prepared.target, result.selected
+    assert selected
+    last = {each.unit.key: each for each in done if each.unit.kind != "fit"}
+    for each in last.values():
+        if each.unit.kind == "export" and not each.has_blob:
+            detail = f"The winner, {selected.id}, could not be refitted. {each.failure}"
+            problem = ProblemError("export_failed", detail, status=500).problem
+            return Outcome(result.model_copy(update={"selected": None}), error=problem)
+
+    winner = next(each for each in board.fitted if each.candidate.id == selected.id)
+    weighted = board.weights(winner.candidate)
+    members = {name: read_export(context.read(f"export-{name}")) for name in weighted}
+    weights = list(weighted.values())
+    predictions = mix(weights, [member.predictions for member in members.values()])
+    on_non_test, on_test = np.split(predictions, [len(prepared.non_test_rows)])
+
+    findings = after_search(
+        data, spec, winner, board.fitted, baseline(data), on_non_test, target.labels
+    )
+    if len(on_test):
+        selected, more = test_set.score_test(selected, prepared, on_test)
+        findings += more
+    diagnosis = None
+    if "diagnose" in last and last["diagnose"].has_blob:
+        diagnosis = Diagnosis.model_validate_json(context.read("diagnose"))
+    elif spec.diagnose and "diagnose" not in last:
+        check_cancelled, budget = (
+            Clock(context, closing_seconds(prepared)).check_cancelled,
+            LEAST_DIAGNOSIS_SECONDS,
+        )
+        diagnosis = diagnose(data, spec, result, winner, baseline(data), budget, check_cancelled)
+
+    transforms = artifacts.winner_transforms(selected, members, weights, target)
+    others = artifacts.candidate_transforms(board, selected.id)
+    files = {
+        "transforms.json": transforms.model_dump_json(exclude_none=True).encode(),
+        "model.onnx": artifacts.onnx_model(members, weights, target),
+        CANDIDATE_TRANSFORMS_FILE: others.model_dump_json(exclude_none=True).encode(),
+        ROWS_FILE: artifacts.rows_file(prepared, predicted_rows(prepared, spec), predictions),
+        **(members[selected.id].files if selected.id in members else {}),
+    }
+    update = {"selected": selected, "diagnosis": diagnosis, "findings": result.findings + findings}
+    return Outcome(result.model_copy(update=update), files, test_set.look(selected, prepared, spec))

@@ -1,0 +1,48 @@
+"""A whole job in this process, with no ledger and no other worker."""
+
+import time
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from engine.context import Context
+from engine.export.artifacts import arrow_column
+from engine.families.base import never_cancelled
+from engine.job import Job
+from schemas.candidates import Polynomial
+from schemas.datasets import Column
+from schemas.spec import Spec
+from schemas.work import Done, Outcome, Plan
+
+
+def run_here(plan: Plan, parquet: bytes) -> Outcome:
+    job, result = Job(plan, parquet), None
+    blobs: dict[str, bytes] = {}
+    done: list[Done] = []
+    rounds = count()
+    context = Context(blobs.__getitem__, never_cancelled, time.time() + (plan.spec.time_limit or 0))
+    while not isinstance(step := job.advance(result, done, context), Outcome):
+        result, number = step.result, next(rounds)
+        for unit in step.units:
+            output = job.run(unit, context)
+            blobs[unit.key] = output.blob or b""
+            context = replace(context, reserve=max(context.reserve, output.reserve))
+            done.append(Done(unit, number, output.scores, output.blob is not None))
+    return step
+
+
+def rehearse() -> None:
+    """Run a tiny job, so that no real one waits for validators and lazy imports."""
+    x = np.linspace(0, 1, 50)
+    cells = [arrow_column(values, np.ones(len(x), bool)) for values in (x, np.sin(9 * x))]
+    sink = pa.BufferOutputStream()
+    pq.write_table(pa.Table.from_arrays(cells, ["x", "y"]), sink)
+    plan = Plan(
+        spec=Spec(target="y", task="regression", metric="mse", features=["x"], time_limit=60),
+        columns=[Column(name=name, type="number", missing=0, distinct=len(x)) for name in "xy"],
+        candidates=[Polynomial(), Polynomial(degree=3)],
+    )
+    run_here(plan, bytes(sink.getvalue()))

@@ -1,0 +1,1 @@
+"""Fitting candidates: units of work, `auto`, blends, costs and the time budget."""

@@ -1,0 +1,119 @@
+"""Fitting candidates on folds and scoring them. A failed fit is a value, not an exception."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from engine.arrays import Arrays, Floats
+from engine.data.training_data import Fold, TrainingData
+from engine.evaluation import metrics
+from engine.families import family
+from engine.families.base import CancelCheck, Failure, Fit
+from schemas.candidates import Single
+from schemas.work import FoldScore
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Scored:
+    score: FoldScore
+    # The cv losses, summed by the training data's blocks. Zeros where there is no cv error.
+    losses: Floats
+    cv_predictions: Floats | None = None
+    train_predictions: Floats | None = None
+    saved: Arrays | None = None
+    all_predictions: Floats | None = None
+    # On the last fold of a stored unit: its candidates' `CandidateTransforms`, as JSON.
+    transforms: bytes = b""
+
+
+def sharing_work(candidates: Mapping[str, Single]) -> list[dict[str, Single]]:
+    """The candidates, grouped by family and features."""
+    groups: dict[tuple[str, ...], dict[str, Single]] = {}
+    for name, spec in candidates.items():
+        groups.setdefault((spec.family, *(spec.features or ())), {})[name] = spec
+    return list(groups.values())
+
+
+def score(
+    candidates: Mapping[str, Single],
+    folds: Sequence[Fold],
+    data: TrainingData,
+    check_cancelled: CancelCheck,
+) -> Iterator[Scored]:
+    """Each named candidate on each fold, as it becomes ready."""
+    for group in sharing_work(candidates):
+        names, specs = list(group), list(group.values())
+        for fit in _fits(specs, folds, data.using(specs[0]), check_cancelled):
+            yield scored(names[fit.index], fit, data)
+
+
+def constant_fit(fold: Fold, data: TrainingData) -> Fit:
+    on_train = data.constant_prediction(fold.train, len(fold.train))
+    on_cv = data.constant_prediction(fold.train, len(fold.cv))
+    return Fit.of(fold, data, on_train, on_cv, max(1, data.classes - 1))
+
+
+def scored(name: str, fit: Fit | Failure, data: TrainingData) -> Scored:
+    losses = np.zeros(len(data.block_rows))
+    if isinstance(fit, Failure):
+        return Scored(FoldScore(candidate=name, fold=fit.fold.index, failure=fit.reason), losses)
+    cv_error = None
+    with np.errstate(all="ignore"):
+        each = metrics.losses(data.metric, data.y[fit.fold.cv], fit.cv_predictions)
+        if each is not None:
+            losses = data.block_losses(fit.fold.cv, each)
+            cv_error = metrics.from_mean_loss(data.metric, each.mean())
+        # An error that overflows when squared has no standard error either.
+        checks = np.array([fit.cv_predictions.sum(), fit.train_error or 0.0, losses @ losses])
+    if not np.isfinite(checks).all():
+        reason = "The fit diverged: its predictions or errors are not finite."
+        return scored(name, Failure(fit.index, fit.fold, reason), data)
+    score = FoldScore(
+        candidate=name,
+        fold=fit.fold.index,
+        train_error=fit.train_error,
+        cv_error=cv_error,
+        parameters=fit.parameters,
+    )
+    return Scored(
+        score, losses, fit.cv_predictions, fit.train_predictions, fit.saved, fit.all_predictions
+    )
+
+
+def _fits(
+    specs: Sequence[Single], folds: Sequence[Fold], data: TrainingData, check_cancelled: CancelCheck
+) -> Iterator[Fit | Failure]:
+    indices = range(len(specs))
+    if not data.features:
+        reason = "None of its features varies in the training rows."
+        yield from (Failure(index, fold, reason) for fold in folds for index in indices)
+        return
+    usual = [fold for fold in folds if not data.classes or np.ptp(data.y[fold.train])]
+    for one_class in (fold for fold in folds if fold not in usual):
+        yield from constant_fit(one_class, data).at(*indices)
+    waiting = dict.fromkeys(product(indices, usual))
+    try:
+        for fit in (
+            family(specs[0].family).score(specs, usual, data, check_cancelled) if usual else ()
+        ):
+            del waiting[fit.index, fit.fold]
+            yield fit
+    except (
+        Exception
+    ) as error:  # Whatever `check_cancelled` raises is no Exception, and passes through.
+        log.warning("A %s fit failed", specs[0].family, exc_info=True)
+        yield from (Failure(index, fold, _explain(error)) for index, fold in waiting)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "The fit ran out of memory."
+    if isinstance(error, FloatingPointError | OverflowError):
+        return "The fit overflowed: some values are too large. Rescale the largest columns."
+    first_line = str(error).partition("\n")[0]
+    return f"The fit failed with {type(error).__name__}: {first_line[:300]}"
