@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
+Flags = NDArray[np.bool_]
 Arrays = Mapping[str, Array]
 
 

@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -16,10 +15,9 @@ import pyarrow.parquet as pq
 
 from schemas.datasets import Dataset
 from schemas.errors import ProblemError
-from service.datasets.arrays import from_numpy
 from service.datasets.formats.source import Reading, Source
 from service.datasets.profile import profile
-from service.datasets.shelf import Shelf
+from service.datasets.spill import SpillBuffer
 from service.datasets.table import Table, Typed, read_table
 from service.faults import quoted, suggestion
 from store.ids import new_id
@@ -29,28 +27,20 @@ _GROUP_CELLS = 2**22
 _GROUP_BATCHES = 16
 # Each row group repeats the whole dictionary.
 _LARGEST_DICTIONARY = 2**14
-_CELLS_WORTH_THREADS = 2**18
 _TOTAL = re.compile(r"(grand )?(totaa?l[es]?|sum(s|a|me|ma)?|somme|gesamt\w*|ergebnis)\b", re.I)
 
 
 def make_dataset(
     source: Source, reading: Reading, name: str | None, sink: str | pa.NativeFile
 ) -> Dataset:
-    with closing(Shelf()) as shelf:
-        table = _without_leftovers(read_table(source, reading, shelf), source, reading)
+    with closing(SpillBuffer()) as spill:
+        table = _without_leftovers(read_table(source, reading, spill), source, reading)
         rows = sum(table.sizes)
         _refuse_totals(table, source)
-        describe = partial(profile, rows=rows)
-        if rows * len(table.columns) < _CELLS_WORTH_THREADS:
-            _write(table, sink)
-            profiles = list(map(describe, table.columns))
-        else:
-            with ThreadPoolExecutor(2) as pool:
-                writing = pool.submit(_write, table, sink)
-                # Short columns would only fight for the interpreter, and long ones for memory.
-                each = pool.map if 2**14 < rows < 2**23 else map
-                profiles = list(each(describe, table.columns))
-                writing.result()
+        with ThreadPoolExecutor(1) as pool:
+            writing = pool.submit(_write, table, sink)
+            profiles = [profile(column, rows) for column in table.columns]
+            writing.result()
     digest = hashlib.sha256()
     for described in profiles:
         digest.update(described.column.name.encode() + b"\0" + described.digest)
@@ -107,7 +97,8 @@ def _refuse_totals(table: Table, source: Source) -> None:
         total = next(filter(is_sum, filled), None)
     else:
         # With no label to go by, a few small numbers could add up by chance.
-        clear = rows > 5 and sum(abs(column.numbers(-1)[-1]) > rows for column in filled) > 1
+        large = [column for column in filled if abs(column.numbers(-1)[-1]) > rows]
+        clear = rows > 5 and len(large) > 1
         total = filled[0] if clear and all(map(is_sum, filled)) else None
     if total:
         raise ProblemError(
@@ -118,10 +109,11 @@ def _refuse_totals(table: Table, source: Source) -> None:
 
 
 def _ends_in_total(table: Table) -> bool:
-    words = next((column for column in table.columns if column.values), None)
-    if not words or not words.values or (code := int(words.codes(-1)[-1])) < 0:
-        return False
-    return _TOTAL.match(str(words.values()[code])) is not None
+    for column in table.columns:
+        if column.values:
+            code = int(column.codes(-1)[-1])
+            return code >= 0 and _TOTAL.match(str(column.values()[code])) is not None
+    return False
 
 
 def _write(table: Table, sink: str | pa.NativeFile) -> None:
@@ -131,7 +123,7 @@ def _write(table: Table, sink: str | pa.NativeFile) -> None:
     with pq.ParquetWriter(
         sink,
         first.schema,
-        # Doubles hardly compress, and dictionaries already shrink the words.
+        # Doubles hardly compress, and dictionaries already shrink the strings.
         compression="none",
         use_dictionary=coded,
         write_statistics=False,
@@ -164,7 +156,7 @@ def _cells(column: Typed, batches: range, values: pa.Array | None, coded: bool) 
     if values is None:
         return pa.chunked_array([column.pieces[batch]() for batch in batches])
     codes = np.concatenate([column.codes(batch) for batch in batches])
-    indices = from_numpy(codes, codes >= 0)
+    indices = pa.array(codes, mask=codes < 0)
     if coded:
         return pa.DictionaryArray.from_arrays(indices, values.cast(pa.string()), safe=False)
     return values.take(indices)

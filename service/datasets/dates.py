@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.datasets.arrays import Floats, from_numpy, text_bytes, to_flags, to_numpy
+from engine.arrays import Floats
+from service.datasets.strings import matches
 
 DAY_FIRST, MONTH_FIRST = "%d/%m/%Y", "%m/%d/%Y"
 
@@ -21,7 +22,7 @@ _MONTHS = (
 _NAME = f"(?:{'|'.join(month[:3] for month in _MONTHS)})[a-z]*"
 _DATE = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
-    rf"(?P<a>\d{{4}}|\d\d?|{_NAME})(?:st|nd|rd|th)?(?P<gap>[-/., ]+)"
+    rf"(?P<a>\d{{4}}|\d\d?|{_NAME})(?:st|nd|rd|th)?(?P<separator>[-/., ]+)"
     rf"(?P<b>\d\d?|{_NAME})(?:st|nd|rd|th)?[-/., ]+(?P<c>\d{{4}}|\d\d?)\.?"
     r"(?:(?:t|,? +| at )(?P<clock>\d\d?:\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
     r"[ \u202f]?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?P<zone>[-+]\d\d?(?::?\d\d)?)?)?$"
@@ -45,11 +46,11 @@ def as_seconds(stamps: pa.Array) -> Floats:
     """Of an Arrow date or timestamp."""
     zone = getattr(stamps.type, "tz", None)
     micros = stamps.cast(pa.timestamp("us", zone), safe=False).view(pa.int64())
-    return np.asarray(to_numpy(micros, np.int64) / 1e6)
+    return np.asarray(micros, np.float64) / 1e6
 
 
 def iso_dates(values: pa.Array) -> Floats | None:
-    """The quick way, where every cell is ISO 8601, all with a zone or all without."""
+    """By Arrow's cast, where every cell is ISO 8601, all with a zone or all without."""
     first = values.drop_null().slice(0, 1)
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid):
@@ -66,12 +67,11 @@ def read_dates(values: pa.Array, patterns: Sequence[str]) -> dict[str, Floats]:
     otherwise has to match it exactly.
     """
     text = pc.ascii_lower(values)
-    if np.diff(text_bytes(text)[0]).min() <= len("september 2024"):
-        for pattern, replacement in _SHORT_FORMS.items():
-            text = pc.replace_substring_regex(text, pattern, replacement)
-    matched = pc.match_substring_regex(text, _DATE)
-    parts = pc.extract_regex(text.filter(matched), _DATE)
-    usual, time = to_flags(matched), _time_of_day(parts)
+    for pattern, replacement in _SHORT_FORMS.items():
+        text = pc.replace_substring_regex(text, pattern, replacement)
+    usual = matches(text, _DATE)
+    parts = pc.extract_regex(text.filter(usual), _DATE)
+    time = _time_of_day(parts)
     readings = {}
     for pattern in patterns:
         seconds = np.full(len(values), np.nan)
@@ -84,7 +84,7 @@ def read_dates(values: pa.Array, patterns: Sequence[str]) -> dict[str, Floats]:
 
 def _fill_exactly(seconds: Floats, values: pa.Array, pattern: str) -> None:
     left = np.isnan(seconds)
-    texts = values.filter(from_numpy(left)).to_pylist()
+    texts = values.filter(left).to_pylist()
     for tried, (position, text) in enumerate(zip(np.flatnonzero(left), texts, strict=True)):
         with suppress(ValueError):
             moment = datetime.strptime(text, pattern)
@@ -100,7 +100,7 @@ def _each(parts: pa.StructArray, name: str, read: Callable[[str], float]) -> Flo
     """A part has few distinct values, so Python reads each of those once."""
     coded = parts.field(name).dictionary_encode()
     numbers = np.array([read(text) for text in coded.dictionary.to_pylist()], np.float64)
-    return numbers.take(to_numpy(coded.indices, np.int32))
+    return numbers[np.asarray(coded.indices)]
 
 
 def _number(text: str) -> float:
@@ -109,10 +109,14 @@ def _number(text: str) -> float:
     return next((n for n, month in enumerate(_MONTHS, 1) if month.startswith(text)), np.nan)
 
 
+def _digits(text: str) -> int:
+    """0 for a month's name."""
+    return len(text) if text.isdigit() else 0
+
+
 def _days(parts: pa.StructArray, pattern: str) -> Floats:
     numbers = np.array([_each(parts, name, _number) for name in "abc"])
-    # The count of digits, and 0 for a month's name.
-    widths = np.array([_each(parts, name, lambda t: len(t) * t.isdigit()) for name in "abc"])
+    widths = np.array([_each(parts, name, _digits) for name in "abc"])
     stated = "".join(_FIELDS.get(letter, "") for letter in re.findall("%(.)", pattern))
     order = stated if sorted(stated) == list("dmy") else "ymd"
 
@@ -120,8 +124,10 @@ def _days(parts: pa.StructArray, pattern: str) -> Floats:
         return [[order.index(field)] for field in "ymd"]
 
     year_first = "ydm" if order == "ydm" else "ymd"
+    starts_with_year, starts_with_name = widths[0] == 4, widths[0] == 0
+    day_then_name = (widths[1] == 0) & ((order != "ymd") | (widths[2] == 4))
     where = np.select(
-        [widths[0] == 4, widths[0] == 0, (widths[1] == 0) & ((order != "ymd") | (widths[2] == 4))],
+        [starts_with_year, starts_with_name, day_then_name],
         [np.array(positions(each)) for each in (year_first, "mdy", "dmy")],
         positions(order),
     )
@@ -132,8 +138,8 @@ def _days(parts: pa.StructArray, pattern: str) -> Floats:
 
     # Neither a list (1, 2, 10) nor a version (1.2.10) is a date.
     named = (widths == 0).any(axis=0)
-    joined = _each(parts, "gap", lambda gap: gap[0] in "-/.") == 1
-    version = (_each(parts, "gap", lambda gap: gap == ".") == 1) & (year_width == 2)
+    joined = _each(parts, "separator", lambda text: text[0] in "-/.") == 1
+    version = (_each(parts, "separator", lambda text: text == ".") == 1) & (year_width == 2)
     valid = named | (joined & ~(version & (widths == 1).any(axis=0)))
     valid &= (year_width >= 2) & (month >= 1) & (month <= 12) & (day >= 1) & ~np.isnan(year)
 

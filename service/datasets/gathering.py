@@ -1,4 +1,4 @@
-"""The pass over a file. Plain numbers are converted at once, and other cells kept as words."""
+"""The pass over a file. Plain numbers are converted at once, and other cells kept as strings."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from engine.arrays import Ints
 from schemas.datasets import ColumnType
-from service.datasets.arrays import Floats, Ints, from_numpy, null_if_empty, to_numpy
 from service.datasets.dates import as_seconds, iso_dates
 from service.datasets.formats.source import Batch, Reading, Source
 from service.datasets.numbers import (
@@ -20,20 +19,25 @@ from service.datasets.numbers import (
     is_missing,
     is_number,
     plain_numbers,
-    without_marks,
+    without_markers,
 )
-from service.datasets.shelf import Shelf, Shelved
+from service.datasets.spill import Fetch, SpillBuffer
+from service.datasets.strings import trimmed
 
 _SAMPLE_ROWS = 100
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 @dataclass(frozen=True)
-class Words:
+class Strings:
     """Row i holds `values[codes[i]]`, or is blank at -1. The values are trimmed and distinct."""
 
     codes: Ints
     values: pa.Array
+
+    def counts(self) -> Ints:
+        """The rows that hold each value."""
+        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
 
 
 @dataclass
@@ -41,74 +45,68 @@ class Gathered:
     """A column's cells, by the number of their batch. A batch that is absent is blank."""
 
     declared: ColumnType | None
-    numbers: dict[int, Shelved] = field(default_factory=dict)
-    words: dict[int, tuple[Shelved, Shelved]] = field(default_factory=dict)
+    numbers: dict[int, Fetch] = field(default_factory=dict)
+    strings: dict[int, tuple[Fetch, Fetch]] = field(default_factory=dict)
     kinds: set[str] = field(default_factory=set)
-    word_bytes: int = 0
-    as_words: bool = False
+    string_bytes: int = 0
+    as_strings: bool = False
     iso: bool = True
-    # Once a column has had padding or a missing mark, the bare cast is not tried again.
+    # Once a column has had padding or a missing marker, the bare cast is not tried again.
     untidy: bool = False
-    # Once a batch has had hardly a word twice, repeats are not looked for until the end.
-    unique: bool = False
 
     @property
     def mixed(self) -> bool:
-        return bool(self.numbers and self.words) or {"datetime"} < self.kinds
+        dates_and_more = "datetime" in self.kinds and len(self.kinds) > 1
+        return dates_and_more or bool(self.numbers and self.strings)
 
-    def add(self, batch: int, cells: pa.Array, mark: Mark | None, shelf: Shelf) -> None:
+    def add(self, batch: int, cells: pa.Array, mark: Mark | None, spill: SpillBuffer) -> None:
         if cells.null_count == len(cells):
             return
-        if not self.as_words and (plain := self._plain(cells, mark)):
+        if not self.as_strings and (plain := self._plain(cells, mark)):
             self.kinds.add(plain.kind)
-            self.numbers[batch] = shelf.put(from_numpy(plain.values))
+            self.numbers[batch] = spill.put(pa.array(plain.values))
             return
-        self.as_words = True
+        self.as_strings = True
         if pa.types.is_dictionary(cells.type):
             self.declared = self.declared or "category"
-        self.kinds.add("boolean" if cells.type == pa.bool_() else "words")
-        values = _as_text(cells)
-        if self.unique:
-            codes = from_numpy(np.arange(len(values), dtype=np.int32))
-        else:
-            coded = values.dictionary_encode()
-            codes, values = coded.indices, coded.dictionary
-            self.unique = len(values) > max(_SAMPLE_ROWS, 0.99 * len(codes))
-        self.word_bytes += values.nbytes
-        self.words[batch] = shelf.put(codes), shelf.put(values)
+        self.kinds.add("boolean" if cells.type == pa.bool_() else "string")
+        coded = _as_text(cells).dictionary_encode()
+        self.string_bytes += coded.dictionary.nbytes
+        self.strings[batch] = spill.put(coded.indices), spill.put(coded.dictionary)
 
     def text(self, batch: int, size: int) -> pa.Array:
-        """A batch of a column of words, trimmed."""
-        if batch not in self.words:
+        """A batch of a column of strings, trimmed."""
+        if batch not in self.strings:
             return pa.nulls(size, pa.string())
-        codes, values = self.words[batch]
-        return _trimmed(values()).take(codes())
+        codes, values = self.strings[batch]
+        return trimmed(values()).take(codes())
 
     def _plain(self, cells: pa.Array, mark: Mark | None) -> Plain | None:
-        if cells.type != pa.string():
-            plain = _native(cells)
-        elif self.declared == "datetime" or "datetime" in self.kinds:
-            plain = _iso(cells) if self.iso else None
-        elif self.kinds:
-            plain = self._numbers(cells, mark)
-        else:
-            # A cast that fails is slow, so the first cell says which is worth trying.
-            first = (cells[0].as_py() or cells.drop_null()[0].as_py()).strip()
-            if _ISO.match(first):
-                plain = _iso(cells) if self.iso else None
-            else:
-                plain = (
-                    self._numbers(cells, mark) if is_missing(first) or is_number(first) else None
-                )
+        plain = self._parsed(cells, mark) if cells.type == pa.string() else _native(cells)
         if plain and self.declared and (plain.kind == "datetime") != (self.declared == "datetime"):
             return None
         return plain
+
+    def _parsed(self, cells: pa.Array, mark: Mark | None) -> Plain | None:
+        if self.declared == "datetime" or "datetime" in self.kinds:
+            return self._dates(cells)
+        if self.kinds:
+            return self._numbers(cells, mark)
+        # A cast that fails is slow, so the first cell says which is worth trying.
+        first = cells.drop_null()[0].as_py().strip()
+        if _ISO.match(first):
+            return self._dates(cells)
+        return self._numbers(cells, mark) if is_missing(first) or is_number(first) else None
+
+    def _dates(self, cells: pa.Array) -> Plain | None:
+        seconds = iso_dates(cells) if self.iso else None
+        return None if seconds is None else Plain(seconds, "datetime")
 
     def _numbers(self, cells: pa.Array, mark: Mark | None) -> Plain | None:
         if not self.untidy and (plain := plain_numbers(cells, mark)):
             return plain
         self.untidy = True
-        return plain_numbers(without_marks(cells), mark)
+        return plain_numbers(without_markers(cells), mark)
 
 
 @dataclass(frozen=True)
@@ -121,18 +119,14 @@ class Gathering:
     ignored: list[str]
 
 
-def gather(source: Source, reading: Reading, shelf: Shelf) -> Gathering:
+def gather(source: Source, reading: Reading, spill: SpillBuffer) -> Gathering:
     types = reading.options.types
     columns: dict[str, Gathered] = {}
     sizes: list[int] = []
     names: Sequence[str] = []
     mark = reading.options.decimal
-    training = reading.training
-    pattern = reading.options.date_format or (training and training.read.date_format)
-    iso = not re.match("%Y.%d", pattern or "")
-    batches = _with_rows(source.batches())
-    while batch := next(batches, None):
-        number = len(sizes)
+    iso = not re.match("%Y.%d", reading.date_format or "")
+    for number, batch in enumerate(_with_rows(source.batches())):
         mark = mark or evident_mark(
             cells.slice(0, _SAMPLE_ROWS)
             for name, cells in batch.columns.items()
@@ -143,31 +137,23 @@ def gather(source: Source, reading: Reading, shelf: Shelf) -> Gathering:
         for name, cells in batch.columns.items():
             if name not in columns:
                 declared = types.get(name)
-                as_words = declared in ("category", "text")
-                columns[name] = Gathered(declared, as_words=as_words, iso=iso)
-            columns[name].add(number, cells, mark, shelf)
+                as_strings = declared in ("category", "text")
+                columns[name] = Gathered(declared, as_strings=as_strings, iso=iso)
+            columns[name].add(number, cells, mark, spill)
         reading.check_size(sum(sizes), len(columns))
-        if number == 0 and source.resume and mark:
-            decimals = {name for name, each in columns.items() if each.kinds == {"decimal"}}
-            if decimals:
-                batches = _with_rows(source.resume(batch.rows, decimals, mark))
 
-    # Where words turn up late, the numbers before them are needed as they were written.
-    again = {n: Gathered(each.declared, as_words=True) for n, each in columns.items() if each.mixed}
+    # Where strings turn up late, the numbers before them are needed as they were written.
+    mixed = [name for name, column in columns.items() if column.mixed]
+    again = {name: Gathered(columns[name].declared, as_strings=True) for name in mixed}
     if again:
         for number, batch in enumerate(_with_rows(source.batches())):
             for name in again.keys() & batch.columns.keys():
-                again[name].add(number, batch.columns[name], mark, shelf)
+                again[name].add(number, batch.columns[name], mark, spill)
     return Gathering(columns | again, sizes, mark, [name for name in names if name not in columns])
 
 
 def _with_rows(batches: Iterable[Batch]) -> Iterator[Batch]:
     return (batch for batch in batches if batch.rows)
-
-
-def _iso(cells: pa.Array) -> Plain | None:
-    seconds = iso_dates(cells)
-    return None if seconds is None else Plain(seconds, "datetime")
 
 
 def _native(cells: pa.Array) -> Plain | None:
@@ -176,46 +162,37 @@ def _native(cells: pa.Array) -> Plain | None:
     whole = pa.types.is_integer(cells.type)
     if not (whole or pa.types.is_floating(cells.type)):
         return None
-    values = _doubles(cells)
+    values = np.asarray(cells, np.float64)
     if (np.abs(values) >= (LARGEST_EXACT if whole else np.inf)).any():
         return None
     return Plain(values, "integer" if whole else "decimal")
 
 
-def _doubles(cells: pa.Array) -> Floats:
-    exact = cells if cells.type == pa.float64() else cells.cast(pa.float64(), safe=False)
-    return to_numpy(exact, np.float64)
-
-
 def _as_text(cells: pa.Array) -> pa.Array:
     if pa.types.is_floating(cells.type):
-        values = _doubles(cells)
-        present = ~np.isnan(values)
-        known = np.where(present, values, 0)
+        values = np.asarray(cells, np.float64)
+        blank = np.isnan(values)
+        known = np.where(blank, 0, values)
         whole = (np.abs(known) < LARGEST_EXACT).all() and (known == np.rint(known)).all()
-        cells = from_numpy(known.astype(np.int64) if whole else known, present)
-    return cells if cells.type == pa.string() else cells.cast(pa.string())
+        cells = pa.array(known.astype(np.int64) if whole else known, mask=blank)
+    return cells.cast(pa.string())
 
 
-def _trimmed(cells: pa.Array) -> pa.Array:
-    return null_if_empty(pc.utf8_trim_whitespace(cells))
-
-
-def joined_words(column: Gathered, sizes: list[int]) -> Words:
-    """The batches' words in one list, in order of first appearance."""
-    lists = [values() for _, values in column.words.values()]
-    lengths = dict(zip(column.words, map(len, lists), strict=True))
+def joined_strings(column: Gathered, sizes: list[int]) -> Strings:
+    """The batches' strings in one list, in order of first appearance."""
+    lists = [values() for _, values in column.strings.values()]
+    lengths = dict(zip(column.strings, map(len, lists), strict=True))
     # Together they may hold more than 2 GB.
     joined = pa.concat_arrays([each.cast(pa.large_string()) for each in lists])
     del lists
-    coded = _trimmed(joined).dictionary_encode()
-    recode = to_numpy(coded.indices, np.int32, -1)
+    coded = trimmed(joined).dictionary_encode()
     codes = np.full(sum(sizes), -1, np.int32)
-    row = word = 0
+    row = start = 0
     for batch, size in enumerate(sizes):
-        if batch in column.words:
-            own = np.append(recode[word : word + lengths[batch]], np.int32(-1))
-            codes[row : row + size] = own.take(to_numpy(column.words[batch][0](), np.int32, -1))
-            word += lengths[batch]
+        if batch in column.strings:
+            own_codes, _ = column.strings[batch]
+            recoded = coded.indices.slice(start, lengths[batch]).take(own_codes())
+            codes[row : row + size] = recoded.fill_null(-1)
+            start += lengths[batch]
         row += size
-    return Words(codes, coded.dictionary)
+    return Strings(codes, coded.dictionary)

@@ -1,42 +1,39 @@
-"""What a column of words means: numbers, dates, or just words."""
+"""What a column of strings means: the quantities of some rule, or just strings."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
-import pyarrow as pa
 
+from engine.arrays import Flags, Floats, Ints
 from schemas.datasets import ColumnType
 from schemas.errors import ProblemError
-from service.datasets import dates, numbers
-from service.datasets.arrays import Flags, Floats, Ints, from_numpy
+from service.datasets import numbers
 from service.datasets.formats.source import Reading, Source
-from service.datasets.gathering import Words
+from service.datasets.gathering import Strings
+from service.datasets.rules import RULES, Rule
 from service.faults import quoted
 
-Quantity = Literal["number", "datetime"]
-
-# A word is a slip, and not a sign of a text column, where the rest is this share of the cells.
+# A string is a typo, and not a sign of a text column, where the rest is this share of the cells.
 NEARLY_ALL = 0.95
 _SCREENED_VALUES = 30
 
 
 @dataclass(frozen=True)
 class Meaning:
-    """The column's distinct values as numbers, in each way of reading that fits them all.
+    """The column's distinct values as numbers, in each notation that fits them all.
 
-    A way is a decimal mark or a date pattern. `evident` says that another way did not fit.
+    `evident` says that another notation did not fit.
     """
 
-    type: Quantity
+    rule: Rule
     readings: Mapping[str, Floats]
     evident: bool
 
     @cached_property
     def doubtful(self) -> Flags:
-        """The values on which the ways disagree."""
+        """The values on which the notations disagree."""
         first, *others = self.readings.values()
         differ = np.zeros(len(first), bool)
         for other in others:
@@ -44,115 +41,94 @@ class Meaning:
         return differ
 
 
-def _just_words(first: list[str], values: pa.Array) -> bool:
-    """Whether these are all the values, and none has a digit."""
-    return 1 < len(first) == len(values) and not any(map(str.isdigit, "".join(first)))
+def _in_any_notation(readings: Mapping[str, Floats]) -> Floats:
+    return np.asarray(np.fmax.reduce(list(readings.values())))
 
 
 @dataclass(frozen=True)
-class WordColumn:
+class StringColumn:
     name: str
-    words: Words
+    strings: Strings
     declared: ColumnType | None
     source: Source
     reading: Reading
 
     def meaning(self) -> Meaning | None:
-        """None for a column of words. Raises where a cell does not fit the rest."""
-        if self.declared in ("category", "text"):
+        """None for a category or text. Raises where a cell does not fit the rest."""
+        rules = [rule for rule in RULES if self.declared in (None, rule.type)]
+        if not rules:
             return None
-        values = self.words.values
+        values, options = self.strings.values, self.reading.options
         first = values.slice(0, _SCREENED_VALUES).to_pylist()
-        if not (self.declared or self.reading.options.date_format) and _just_words(first, values):
+        has_few_values = 1 < len(values) <= _SCREENED_VALUES
+        has_digits = any(map(str.isdigit, "".join(first)))
+        if has_few_values and not (has_digits or self.declared or options.date_format):
             return None
-        known = ~numbers.missing_marks(values)
+        known = ~numbers.missing_markers(values)
         if not known.any():
-            empty = Meaning(self._declared or "number", {".": np.full(len(values), np.nan)}, False)
+            empty = Meaning(rules[0], {".": np.full(len(values), np.nan)}, evident=False)
             return empty if self.declared or len(values) <= 1 else None
-        # The rows that hold each value, missing marks aside.
-        rows: Ints = np.bincount(self.words.codes + 1, minlength=len(values) + 1)[1:] * known
+        # The rows that hold each value, missing markers aside.
+        rows = np.where(known, self.strings.counts(), 0)
         # However many formulas failed, the other cells decide the type.
         failed = numbers.formula_errors(values)
-        votes = rows * ~failed if rows[~failed].any() else rows
-        options = self.reading.options
+        votes = np.where(failed, 0, rows) if rows[~failed].any() else rows
 
-        if self.declared != "datetime" and self._may_be(map(numbers.is_number, first), votes):
-            marks = [options.decimal] if options.decimal else numbers.MARKS
-            readings = {str(mark): numbers.read_numbers(values, mark) for mark in marks}
-            either = np.fmax.reduce(list(readings.values()))
-            if not self.declared and numbers.are_codes(values, rows, either):
+        for rule in rules:
+            unlike = np.zeros(len(values), bool)
+            unlike[: len(first)] = [not rule.resembles(value, options) for value in first]
+            if not self._fits(unlike, votes):
+                continue
+            readings = rule.read(values, self.reading, declared=self.declared is not None)
+            stated = getattr(options, rule.option)
+            allowed = {stated: readings[stated]} if stated else readings
+            if not self.declared and rule.are_codes(values, rows, _in_any_notation(allowed)):
                 return None
-            # A wrong `decimal` must not turn a column of numbers into text.
-            if options.decimal:
-                other = numbers.read_numbers(values, "." if options.decimal == "," else ",")
-                either = np.fmax(either, other)
-            if self._fits(np.isnan(either), votes):
-                return self._best("number", readings, rows)
-        if self.declared != "number" and (
-            options.date_format or self._may_be(map(dates.is_date, first), votes)
-        ):
-            usual = [dates.DAY_FIRST, dates.MONTH_FIRST]
-            readings = dates.read_dates(values, list(dict.fromkeys(self._patterns() + usual)))
-            if self._fits(np.isnan(np.fmax.reduce(list(readings.values()))), votes):
-                allowed = [options.date_format] if options.date_format else list(readings)
-                return self._best("datetime", {way: readings[way] for way in allowed}, rows)
+            # Judged on all notations, so that a wrong option cannot turn numbers into text.
+            if self._fits(np.isnan(_in_any_notation(readings)), votes):
+                return self._best(rule, allowed, rows)
         return None
 
-    @property
-    def _declared(self) -> Quantity | None:
-        return self.declared if self.declared in ("number", "datetime") else None
-
-    def _patterns(self) -> list[str]:
-        training = self.reading.training
-        given = self.reading.options.date_format or (training and training.read.date_format)
-        return [given] if given else ["%Y%m%d"] * (self.declared == "datetime")
-
-    def _may_be(self, first_fit: Iterable[bool], rows: Ints) -> bool:
-        """By the first few values alone, which rules out most categories."""
-        strays = np.zeros(len(rows), bool)
-        strays[:_SCREENED_VALUES] = [not fits for fits in first_fit]
-        return self._fits(strays, rows)
-
     def _fits(self, strays: Flags, rows: Ints) -> bool:
-        stray, total = rows[strays].sum(), rows.sum()
-        # In a small table a single slip is already more than 5%, and so are the two further
+        stray_rows, total = rows[strays].sum(), rows.sum()
+        if self.declared or total - stray_rows >= NEARLY_ALL * total:
+            return True
+        # In a small table a single typo is already more than 5%, and so are the two further
         # rows of headings that a survey's export has.
-        few = stray == 1 or stray == 2 == strays[:2].sum() == rows[:2].sum()
-        return bool(
-            self.declared or total - stray >= NEARLY_ALL * total or (few and stray < total / 4)
-        )
+        one_typo = stray_rows == 1
+        first_two_are_stray = strays[:2].tolist() == [True, True]
+        two_heading_rows = first_two_are_stray and stray_rows == 2 and rows[:2].sum() == 2
+        return bool((one_typo or two_heading_rows) and stray_rows < total / 4)
 
-    def _best(self, kind: Quantity, readings: Mapping[str, Floats], rows: Ints) -> Meaning:
-        unread = {way: rows[np.isnan(values)].sum() for way, values in readings.items()}
-        best = {way: readings[way] for way in readings if unread[way] == min(unread.values())}
+    def _best(self, rule: Rule, readings: Mapping[str, Floats], rows: Ints) -> Meaning:
+        unread = {notation: rows[np.isnan(each)].sum() for notation, each in readings.items()}
+        fewest = min(unread.values())
+        best = {notation: each for notation, each in readings.items() if unread[notation] == fewest}
         values = next(iter(best.values()))
         if (strays := np.isnan(values) & (rows > 0)).any():
-            raise self._stray(kind, strays, int(rows[strays].sum()))
+            raise self._stray(rule, strays, int(rows[strays].sum()))
         if (infinite := np.isinf(values)).any():
             raise ProblemError(
                 "infinite_value",
                 f"{self.cell(infinite)}, which is infinite or too large for a double. Give a "
                 "finite number, or leave the cell blank.",
             )
-        if (
-            kind == "number"
-            and (foreign := numbers.in_another_unit(self.words.values, values)).any()
-        ):
+        if (foreign := rule.in_another_unit(self.strings.values, values)).any():
             raise ProblemError(
                 "stray_value",
                 f"{self.cell(foreign)}, in another unit than the cells above. Convert them to one "
                 'unit, or make the column a "category" in the form field `types`.',
             )
-        return Meaning(kind, best, len(best) < len(readings))
+        return Meaning(rule, best, evident=len(best) < len(readings))
 
     def cell(self, among: Flags) -> str:
         """Describes the first cell that holds one of these values."""
-        row = int(np.append(among, False)[self.words.codes].argmax())
-        value = quoted(str(self.words.values[int(self.words.codes[row])]))
+        row = int(np.append(among, False)[self.strings.codes].argmax())
+        value = quoted(str(self.strings.values[int(self.strings.codes[row])]))
         return f"At {self.source.place(row)}, column {quoted(self.name)} holds {value}"
 
-    def _stray(self, kind: Quantity, strays: Flags, count: int) -> ProblemError:
-        noun, field = ("number", "decimal") if kind == "number" else ("date", "date_format")
+    def _stray(self, rule: Rule, strays: Flags, count: int) -> ProblemError:
+        noun = rule.noun
         if self.reading.training:
             why, remedy = f"the model takes a {noun} there", ""
         elif self.declared:
@@ -160,57 +136,30 @@ class WordColumn:
         else:
             why = "the rest of the column is"
             remedy = ' If the column holds codes, make it a "category" in the form field `types`.'
-        if self.source.read.header is not None and np.append(strays, False)[self.words.codes[0]]:
+        in_first_row = self.strings.codes[0] >= 0 and strays[self.strings.codes[0]]
+        if in_first_row and self.source.read.header is not None:
             second = "is a further row of headings or units, remove it"
             first = "names the columns, send `header=true`"
             remedy += f" If this row {second if self.source.read.header else first}."
-        others = f" {count - 1:,} more cells are like it." * (count > 1)
+        others = f" {count - 1:,} more cells are like it." if count > 1 else ""
         return ProblemError(
             "stray_value",
             f"{self.cell(strays)}, which is not a {noun}, though {why}.{others} Correct the cell "
-            f"or leave it blank, or say how {noun}s are written in the form field `{field}`."
+            f"or leave it blank, or say how {noun}s are written in the form field `{rule.option}`."
             + remedy,
         )
 
     def choose(self, meaning: Meaning, evident: set[str]) -> str:
-        """The way to read the column, given the ways that the file's other columns show."""
-        differ = meaning.doubtful
+        """The column's notation, given those that the file's other columns show."""
+        rule, differ = meaning.rule, meaning.doubtful
         if not differ.any():
             return next(iter(meaning.readings))
-        shown = [way for way in meaning.readings if way in evident]
+        shown = [notation for notation in meaning.readings if notation in evident]
         if len(shown) == 1:
             return shown[0]
-        doubtful = self.words.values.filter(from_numpy(differ))
-        if (way := self._by_custom(meaning.type, doubtful)) in meaning.readings:
-            return way
-        if meaning.type == "number":
-            raise ProblemError(
-                "ambiguous_number",
-                f"{self.cell(differ)}, where the mark may come before decimals or between "
-                "thousands, and nothing else in the file tells which. Set the form field "
-                '`decimal` to the decimal mark: "." or ",".',
-            )
-        raise ProblemError(
-            "ambiguous_date",
-            f"{self.cell(differ)}, where the day or the month may come first, and nothing else in "
-            f"the file tells which. Set the form field `date_format` to {dates.DAY_FIRST} or "
-            f'{dates.MONTH_FIRST}, or make the column a "category" in `types`.',
-        )
-
-    def _by_custom(self, kind: Quantity, doubtful: pa.Array) -> str:
-        """As in the training file, or as nearly everyone means it. "" where that is unsafe."""
+        example = str(self.strings.values[int(differ.argmax())])
         trained = self.reading.training.read if self.reading.training else None
-        example = str(doubtful[0])
-        if kind == "datetime":
-            # No country puts the month first between dots.
-            return (trained and trained.date_format) or dates.DAY_FIRST * (
-                example[:6].count(".") == 2
-            )
-        # Semicolons go with decimal commas, so there a point may well stand between thousands.
-        separator = self.source.read.separator
-        usual = "," if separator == ";" else "."
-        if trained and trained.decimal:
-            # Another separator means another program, which need not share the mark.
-            alike = trained.separator == separator or trained.decimal == usual
-            return trained.decimal * alike
-        return "" if usual == "," or "," in example else "."
+        customary = rule.customary(example, self.source.read, trained)
+        if customary and customary in meaning.readings:
+            return customary
+        raise ProblemError(f"ambiguous_{rule.noun}", f"{self.cell(differ)}, where {rule.ambiguity}")

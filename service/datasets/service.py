@@ -1,7 +1,4 @@
-"""Making datasets. Preparing one stores nothing, so a request can still be refused after it.
-
-Arrow and NumPy are imported on first use, which keeps them out of the API's start-up.
-"""
+"""Making datasets. Preparing one stores nothing, so a request can still be refused after it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,8 +6,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import pyarrow as pa
+
 from schemas.datasets import Dataset, ReadOptions
 from schemas.limits import Limits
+from service.datasets.blob import make_dataset
+from service.datasets.formats import open_file
+from service.datasets.formats.json_rows import open_rows
+from service.datasets.formats.source import Reading
 from service.datasets.uploads import Upload
 from store import Store
 from store.faults import on_disk
@@ -25,10 +28,6 @@ class Prepared:
 
 
 def prepare_upload(upload: Upload, limits: Limits) -> Prepared:
-    from service.datasets.blob import make_dataset
-    from service.datasets.formats import open_file
-    from service.datasets.formats.source import Reading
-
     reading = Reading(upload.options, limits)
     parquet = upload.path.with_name("dataset.parquet")
     source = open_file(upload.path, reading)
@@ -36,12 +35,6 @@ def prepare_upload(upload: Upload, limits: Limits) -> Prepared:
 
 
 def prepare_rows(rows: Sequence[Any], limits: Limits) -> Prepared:
-    import pyarrow as pa
-
-    from service.datasets.blob import make_dataset
-    from service.datasets.formats.json_rows import open_rows
-    from service.datasets.formats.source import Reading
-
     reading = Reading(ReadOptions(), limits)
     sink = pa.BufferOutputStream()
     dataset = make_dataset(open_rows(rows, reading), reading, None, sink)

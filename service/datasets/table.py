@@ -3,22 +3,22 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
 
+from engine.arrays import Array, Floats, Ints
 from schemas.datasets import FEW_VALUES, ColumnType, Read
-from service.datasets.arrays import Floats, Ints, from_numpy, from_strings, to_numpy
 from service.datasets.formats.source import Reading, Source, no_rows
-from service.datasets.gathering import Gathered, gather, joined_words
-from service.datasets.meaning import Meaning, WordColumn
+from service.datasets.gathering import Gathered, gather, joined_strings
+from service.datasets.meaning import Meaning, StringColumn
 from service.datasets.numbers import has_fraction
-from service.datasets.shelf import Shelf, Shelved
+from service.datasets.spill import Fetch, SpillBuffer
 
 Written = Literal["integer", "decimal", "boolean"]
 
-# One list of a column's distinct words takes several times their size to make.
+# One list of a column's distinct strings takes several times their size to make.
 LONG_TEXT_BYTES = 2**24
 
 
@@ -26,22 +26,22 @@ LONG_TEXT_BYTES = 2**24
 class Typed:
     """A column, batch by batch: doubles with NaN for missing, or codes into `values` with -1.
 
-    `type` is None for words that the user has not called a category or text. The pieces of
+    `type` is None for strings that the user has not called a category or text. The pieces of
     `long_text` are its strings.
     """
 
     name: str
     type: ColumnType | None
     written: Written | None
-    pieces: list[Shelved]
-    values: Shelved | None = None
+    pieces: list[Fetch]
+    values: Fetch | None = None
     long_text: bool = False
 
     def numbers(self, batch: int) -> Floats:
-        return to_numpy(self.pieces[batch](), np.float64)
+        return np.asarray(self.pieces[batch]())
 
     def codes(self, batch: int) -> Ints:
-        return to_numpy(self.pieces[batch](), np.int32)
+        return np.asarray(self.pieces[batch]())
 
 
 @dataclass(frozen=True)
@@ -52,52 +52,52 @@ class Table:
     ignored: list[str]
 
 
-def read_table(source: Source, reading: Reading, shelf: Shelf) -> Table:
-    gathering = gather(source, reading, shelf)
+def read_table(source: Source, reading: Reading, spill: SpillBuffer) -> Table:
+    gathering = gather(source, reading, spill)
     sizes = gathering.sizes
     if not sizes:
         raise no_rows()
     typed: dict[str, Typed] = {}
     evident: set[str] = {gathering.mark} if gathering.mark else set()
-    in_doubt: list[tuple[WordColumn, Meaning]] = []
+    in_doubt: list[tuple[StringColumn, Meaning]] = []
     used: dict[str, str] = {}
 
-    def split(cells: NDArray[Any]) -> list[Shelved]:
+    def split(cells: Array) -> list[Fetch]:
         spans = pairwise(accumulate(sizes, initial=0))
-        return [shelf.put(from_numpy(cells[start:stop].copy())) for start, stop in spans]
+        return [spill.put(pa.array(cells[start:stop].copy())) for start, stop in spans]
 
-    def settle(column: WordColumn, meaning: Meaning) -> None:
-        way = column.choose(meaning, evident)
+    def settle(column: StringColumn, meaning: Meaning) -> None:
+        notation = column.choose(meaning, evident)
         if meaning.evident or meaning.doubtful.any():
-            used.setdefault(meaning.type, way)
-        values = meaning.readings[way]
+            used.setdefault(meaning.rule.type, notation)
+        values = meaning.readings[notation]
         written: Written | None = None
-        if meaning.type == "number":
-            known = column.words.values.filter(from_numpy(~np.isnan(values)))
-            written = "decimal" if has_fraction(known, way) else "integer"
-        cells = np.append(values, np.nan)[column.words.codes]
-        typed[column.name] = Typed(column.name, meaning.type, written, split(cells))
+        if meaning.rule.type == "number":
+            known = column.strings.values.filter(~np.isnan(values))
+            written = "decimal" if has_fraction(known, notation) else "integer"
+        cells = np.append(values, np.nan)[column.strings.codes]
+        typed[column.name] = Typed(column.name, meaning.rule.type, written, split(cells))
 
     for name, gathered in gathering.columns.items():
-        if not gathered.words:
+        if not gathered.strings:
             typed[name] = _plain(name, gathered, sizes)
             continue
         if _is_long_text(name, gathered, sizes, source, reading):
-            pieces: list[Shelved] = [partial(gathered.text, *each) for each in enumerate(sizes)]
+            pieces: list[Fetch] = [partial(gathered.text, *each) for each in enumerate(sizes)]
             typed[name] = Typed(name, gathered.declared, None, pieces, long_text=True)
             continue
-        column = WordColumn(name, joined_words(gathered, sizes), gathered.declared, source, reading)
+        strings = joined_strings(gathered, sizes)
+        column = StringColumn(name, strings, gathered.declared, source, reading)
         meaning = column.meaning()
         if meaning is None:
             written: Written | None = "boolean" if gathered.kinds == {"boolean"} else None
-            codes, values = split(column.words.codes), shelf.put(column.words.values)
+            codes, values = split(column.strings.codes), spill.put(column.strings.values)
             typed[name] = Typed(name, gathered.declared, written, codes, values)
         elif meaning.doubtful.any():
             in_doubt.append((column, meaning))
         else:
-            evident |= (
-                set(meaning.readings) if meaning.evident and len(meaning.readings) == 1 else set()
-            )
+            if meaning.evident and len(meaning.readings) == 1:
+                evident.update(meaning.readings)
             settle(column, meaning)
     for column, meaning in in_doubt:
         settle(column, meaning)
@@ -115,26 +115,26 @@ def read_table(source: Source, reading: Reading, shelf: Shelf) -> Table:
 def _is_long_text(
     name: str, gathered: Gathered, sizes: list[int], source: Source, reading: Reading
 ) -> bool:
-    """Many bytes of words that seldom repeat, going by the first, middle and last batches."""
-    if gathered.word_bytes <= LONG_TEXT_BYTES or reading.training:
+    """Many bytes of strings that seldom repeat, going by the first, middle and last batches."""
+    if gathered.string_bytes <= LONG_TEXT_BYTES or reading.training:
         return False
-    batches = list(gathered.words)
-    sample = {batches[at]: gathered.words[batches[at]] for at in (0, len(batches) // 2, -1)}
-    words = joined_words(replace(gathered, words=sample), sizes)
-    if len(words.values) <= max(FEW_VALUES, int(np.count_nonzero(words.codes >= 0)) // 2):
+    batches = list(gathered.strings)
+    sample = {batches[at]: gathered.strings[batches[at]] for at in (0, len(batches) // 2, -1)}
+    strings = joined_strings(replace(gathered, strings=sample), sizes)
+    if len(strings.values) <= max(FEW_VALUES, int(np.count_nonzero(strings.codes >= 0)) // 2):
         return False
-    return WordColumn(name, words, gathered.declared, source, reading).meaning() is None
+    return StringColumn(name, strings, gathered.declared, source, reading).meaning() is None
 
 
 def _plain(name: str, gathered: Gathered, sizes: list[int]) -> Typed:
     """A column of numbers, of dates, or of nothing at all."""
 
-    def blank(size: int, missing: np.generic) -> Shelved:
-        return lambda: from_numpy(np.full(size, missing))
+    def blank(size: int, missing: np.generic) -> Fetch:
+        return lambda: pa.array(np.full(size, missing))
 
     if gathered.declared in ("category", "text"):
         codes = [blank(size, np.int32(-1)) for size in sizes]
-        return Typed(name, gathered.declared, None, codes, lambda: from_strings([]))
+        return Typed(name, gathered.declared, None, codes, lambda: pa.array([], pa.string()))
     pieces = [
         gathered.numbers.get(batch) or blank(size, np.float64(np.nan))
         for batch, size in enumerate(sizes)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
+import pyarrow as pa
 from msgspec import json
 
+from engine.arrays import Floats, Ints
 from schemas.labels import Label, label_text
-from service.datasets.arrays import Floats
-from service.predictions.csv_writer import Cells, Coded, write_csv
-from service.predictions.model import likeliest
+from service.predictions.csv_writer import Cells, write_csv
 from service.predictions.scoring import Scores
 
 
@@ -17,7 +17,7 @@ def as_json(scores: Scores) -> Iterator[bytes]:
         yield from _array(map(_numbers, scores.blocks()))
     else:
         labels = [_label(label) for label in scores.labels]
-        chosen = (likeliest(block).tolist() for block in scores.blocks())
+        chosen = (codes.tolist() for codes in scores.chosen())
         yield from _array(b",".join(map(labels.__getitem__, codes)) for codes in chosen)
         yield b',"probabilities":'
         # Filling a template is several times faster than building a dict for each row.
@@ -49,8 +49,8 @@ def as_csv(scores: Scores) -> Iterator[bytes]:
         return write_csv(["prediction"], ([block] for block in scores.blocks()))
     labels = [label_text(label) for label in scores.labels]
 
-    def columns(block: Floats) -> list[Cells]:
-        return [Coded(likeliest(block), labels), *block.T]
+    def columns(chosen: Ints, block: Floats) -> list[Cells]:
+        return [pa.DictionaryArray.from_arrays(chosen, labels), *block.T]
 
     names = ["prediction", *(f"probability_{label}" for label in labels)]
-    return write_csv(names, map(columns, scores.blocks()))
+    return write_csv(names, map(columns, scores.chosen(), scores.blocks()))

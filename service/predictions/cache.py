@@ -2,19 +2,16 @@
 
 import threading
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from cachetools import LRUCache, cached
 
 from schemas.datasets import Read, ReadOptions
 from schemas.errors import ProblemError
 from schemas.limits import Limits
+from service.datasets.formats.source import Reading, Training
+from service.predictions.model import Model
+from service.predictions.typed_json import TypedDecoder
 from store import Store
-
-if TYPE_CHECKING:
-    from service.datasets.formats.source import Reading, Training
-    from service.predictions.model import Model
-    from service.predictions.typed_json import TypedDecoder
 
 # The share of `max_memory_bytes` that loaded models may take.
 _SHARE = 8
@@ -22,15 +19,13 @@ _SHARE = 8
 
 @dataclass(frozen=True)
 class Loaded:
-    model: "Model"
-    decoder: "TypedDecoder"
-    training: "Training"
+    model: Model
+    decoder: TypedDecoder
+    training: Training
     limits: Limits
 
-    def reading(self, options: ReadOptions) -> "Reading":
+    def reading(self, options: ReadOptions) -> Reading:
         """The caller's options, with the training types."""
-        from service.datasets.formats.source import Reading
-
         types = {column.name: column.type for column in self.model.card.inputs}
         return Reading(options.model_copy(update={"types": types}), self.limits, self.training)
 
@@ -58,10 +53,6 @@ class Models:
         return self._load_once(job_id, owner)
 
     def _load(self, job_id: str, owner: str) -> Loaded:
-        from service.datasets.formats.source import Training
-        from service.predictions.model import Model
-        from service.predictions.typed_json import TypedDecoder
-
         model = Model(self._store.jobs.file(job_id, "model.onnx", owner=owner))
         plan = self._store.jobs.plan(job_id, owner=owner)
         read = plan.read or Read(format="csv")

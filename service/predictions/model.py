@@ -1,14 +1,12 @@
 """A stored graph, ready to run."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import onnxruntime
-from numpy.typing import NDArray
 
+from engine.arrays import Array, Floats
 from schemas.transforms import ModelCard
-from service.datasets.arrays import Floats, Ints
 
 
 class Model:
@@ -22,25 +20,21 @@ class Model:
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         card = self._session.get_modelmeta().custom_metadata_map["modelpick"]
         self.card = ModelCard.model_validate_json(card)
-        self._output = [self._session.get_outputs()[-1].name]
         # A session takes a few times its file's size, and more for trees.
         self.bytes = (14 if b"TreeEnsemble" in graph else 4) * len(graph) + 2**20
         # The widest matrix on the way has a column for each term, or for each tree and label.
         width = max(min(len(graph) // 8, 2**11), 100 * len(self.card.labels or ()))
         self.block_rows = min(2**11, 2**21 // width + 1)
 
-    def predict(self, columns: Mapping[str, NDArray[Any]]) -> Floats:
-        """A number for each row, or a probability for each row and label."""
+    def run(self, columns: Mapping[str, Array]) -> list[Array]:
+        """The graph's outputs: a prediction for each row, or its label and its probabilities."""
         names = [column.name for column in self.card.inputs]
         blocks = []
         for start in range(0, len(columns[names[0]]), self.block_rows):
             feeds = {name: columns[name][start : start + self.block_rows] for name in names}
-            blocks += self._session.run(self._output, feeds)
-        return np.concatenate(blocks)
+            blocks.append(self._session.run(None, feeds))
+        return [np.concatenate(output) for output in zip(*blocks, strict=True)]
 
-
-def likeliest(probabilities: Floats) -> Ints:
-    """As the graph's own label: the second of two at p ≥ 0.5."""
-    if probabilities.shape[1] == 2:
-        return (probabilities[:, 1] >= 0.5).astype(np.intp)
-    return np.asarray(probabilities.argmax(axis=1))
+    def predict(self, columns: Mapping[str, Array]) -> Floats:
+        """A number for each row, or a probability for each row and label."""
+        return self.run(columns)[-1]

@@ -5,17 +5,16 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
 
+from engine.arrays import Array, Floats, Ints
 from schemas.errors import ProblemError
-from schemas.labels import Label, match_spellings
+from schemas.labels import Label, label_text, match_spellings
 from schemas.transforms import ModelInput
-from service.datasets.arrays import Floats, from_numpy, to_numpy
 from service.datasets.formats.source import Reading, Source
-from service.datasets.shelf import Shelf, Shelved
+from service.datasets.spill import Fetch, SpillBuffer
 from service.datasets.table import Typed, read_table
 from service.faults import listed, suggestion
 from service.predictions.model import Model
@@ -31,17 +30,21 @@ class Scores:
     """Numbers, or rows of probabilities where there are labels, in the table's order."""
 
     labels: list[Label] | None
-    pieces: list[Shelved]
+    # Each block's numbers, and the positions in `labels` that the graph chose for it.
+    pieces: list[tuple[Fetch, Fetch]]
 
     def blocks(self) -> Iterator[Floats]:
-        for piece in self.pieces:
-            values = to_numpy(piece(), np.float64)
+        for fetch, _ in self.pieces:
+            values = fetch().to_numpy()
             yield values.reshape(-1, len(self.labels)) if self.labels else values
 
+    def chosen(self) -> Iterator[Ints]:
+        return (fetch().to_numpy() for _, fetch in self.pieces)
 
-def score(model: Model, source: Source, reading: Reading, shelf: Shelf) -> Scores:
+
+def score(model: Model, source: Source, reading: Reading, spill: SpillBuffer) -> Scores:
     """Every refusal comes before the first byte of an answer."""
-    table = read_table(source, reading, shelf)
+    table = read_table(source, reading, spill)
     typed = {column.name: column for column in table.columns}
     if missing := [column.name for column in model.card.inputs if column.name not in typed]:
         raise _missing_columns(missing, table.ignored)
@@ -50,9 +53,10 @@ def score(model: Model, source: Source, reading: Reading, shelf: Shelf) -> Score
         for column in model.card.inputs
         if column.type == "category"
     }
+    positions = {label_text(label): at for at, label in enumerate(model.card.labels or ())}
     step = model.block_rows * _SPAN_BLOCKS
 
-    def run(span: tuple[int, int], first_row: int) -> Shelved:
+    def run(span: tuple[int, int], first_row: int) -> tuple[Fetch, Fetch]:
         batch, start = span
         rows = slice(start, start + step)
         columns = {
@@ -61,7 +65,8 @@ def score(model: Model, source: Source, reading: Reading, shelf: Shelf) -> Score
             else column.numbers(batch)[rows]
             for name, column in typed.items()
         }
-        values = model.predict(columns)
+        outputs = model.run(columns)
+        values = outputs[-1]
         if not np.isfinite(values).all():
             row = int(np.nonzero(~np.isfinite(values))[0][0])
             raise ProblemError(
@@ -69,7 +74,8 @@ def score(model: Model, source: Source, reading: Reading, shelf: Shelf) -> Score
                 f"The values at {source.place(first_row + row)} are so far beyond the training "
                 "rows that the prediction overflows. Check their units.",
             )
-        return shelf.put(from_numpy(values.ravel()))
+        chosen = [positions[label] for label in outputs[0]] if positions else []
+        return spill.put(pa.array(values.ravel())), spill.put(pa.array(chosen, pa.int32()))
 
     spans = [(batch, at) for batch, size in enumerate(table.sizes) for at in range(0, size, step)]
     firsts = [0, *accumulate(table.sizes)]
@@ -81,14 +87,15 @@ def score(model: Model, source: Source, reading: Reading, shelf: Shelf) -> Score
 
 
 def _missing_columns(missing: list[str], others: list[str]) -> ProblemError:
+    noun = "columns" if len(missing) > 1 else "column"
     return ProblemError(
         "missing_columns",
-        f"The model needs the column{'s' * (len(missing) > 1)} {listed(missing, 50)}, which the "
+        f"The model needs the {noun} {listed(missing, 50)}, which the "
         f"rows lack.{suggestion(missing[0], others)} Add each by name, blank where it is unknown.",
     )
 
 
-def _spellings(typed: Typed, column: ModelInput) -> NDArray[Any]:
+def _spellings(typed: Typed, column: ModelInput) -> Array:
     """What the graph is given for each of the column's codes. The last is for a blank."""
     assert typed.values
     values: list[str] = [*typed.values().to_pylist(), ""]

@@ -1,11 +1,11 @@
-"""Answering a request for predictions. onnxruntime and Arrow are imported on first use."""
+"""Answering a request for predictions."""
 
 import re
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -15,12 +15,15 @@ from schemas.datasets import ReadOptions
 from schemas.limits import Limits
 from schemas.predictions import NewRows
 from service.bodies import JSON, is_multipart, parse_json, read_body
+from service.datasets.formats import open_file
+from service.datasets.formats.json_rows import open_rows
+from service.datasets.formats.source import Reading, Source
+from service.datasets.spill import SpillBuffer
 from service.datasets.uploads import Upload, receive
 from service.faults import validated
+from service.predictions.answers import as_csv, as_json
 from service.predictions.cache import Loaded, Models
-
-if TYPE_CHECKING:
-    from service.datasets.formats.source import Reading, Source
+from service.predictions.scoring import score
 
 CSV = "text/csv"
 # A longer answer is streamed.
@@ -43,20 +46,16 @@ class Predictor:
             return await run_in_threadpool(self._from_upload, loaded, upload)
 
     def _from_json(self, raw: bytes) -> Response:
-        from service.datasets.formats.json_rows import open_rows
-
         loaded = self.models.get(self.job_id, self.owner)
         reading = loaded.reading(ReadOptions())
         source = loaded.decoder.open(raw) or open_rows(_rows(parse_json(raw, self.limits)), reading)
         return self._respond(loaded, source, reading)
 
     def _from_upload(self, loaded: Loaded, upload: Upload) -> Response:
-        from service.datasets.formats import open_file
-
         reading = loaded.reading(upload.options)
         return self._respond(loaded, open_file(upload.path, reading), reading)
 
-    def _respond(self, loaded: Loaded, source: "Source", reading: "Reading") -> Response:
+    def _respond(self, loaded: Loaded, source: Source, reading: Reading) -> Response:
         chunks = self._chunks(loaded, source, reading)
         first, size = [], 0
         for chunk in chunks:
@@ -65,13 +64,9 @@ class Predictor:
                 return StreamingResponse(chain(first, chunks), media_type=self.media)
         return Response(b"".join(first), media_type=self.media)
 
-    def _chunks(self, loaded: Loaded, source: "Source", reading: "Reading") -> Iterator[bytes]:
-        from service.datasets.shelf import Shelf
-        from service.predictions.answers import as_csv, as_json
-        from service.predictions.scoring import score
-
-        with closing(Shelf()) as shelf:
-            scores = score(loaded.model, source, reading, shelf)
+    def _chunks(self, loaded: Loaded, source: Source, reading: Reading) -> Iterator[bytes]:
+        with closing(SpillBuffer()) as spill:
+            scores = score(loaded.model, source, reading, spill)
             yield from as_csv(scores) if self.media == CSV else as_json(scores)
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 
 from schemas.datasets import Read
 from schemas.transforms import ModelInput
-from service.datasets.arrays import from_numpy
 from service.datasets.formats.objects import as_cells
 from service.datasets.formats.source import Batch, Source, numbered_row
 
@@ -52,7 +52,7 @@ class TypedDecoder:
         for field, column in self._inputs.items():
             values = map(attrgetter(field), rows)
             columns[column.name] = (
-                from_numpy(np.fromiter(values, np.float64, len(rows)))
+                pa.array(np.fromiter(values, np.float64, len(rows)))
                 if column.type == "number"
                 else as_cells(list(values))
             )

@@ -7,7 +7,7 @@ from math import ceil, floor, log10
 import numpy as np
 from numpy.typing import ArrayLike
 
-from service.datasets.arrays import Floats
+from engine.arrays import Floats
 
 _MARGIN = 0.05
 _UNITS = ((1e15, ""), (1e12, "T"), (1e9, "B"), (1e6, "M"), (1e4, "k"))

@@ -7,7 +7,7 @@ from math import ceil
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from service.datasets.arrays import Floats
+from engine.arrays import Floats
 from service.reports.axes import Axis
 
 # About a phone's width in pixels, so that text keeps its size when the chart is scaled to fit.

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.arrays import Floats
 from schemas.labels import label_text, match_spellings
 from schemas.transforms import ModelCard, ModelInput
-from service.datasets.arrays import Floats
 from service.reports import axes
 from service.reports.axes import Axis
 from service.reports.charts import SHAPES, Chart

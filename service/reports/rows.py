@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from service.datasets.arrays import Flags, Floats, to_numpy
+from engine.arrays import Flags, Floats
 
 Positions = NDArray[np.intp]
 
@@ -44,9 +44,9 @@ def read_cells(parquet: bytes, names: Sequence[str]) -> list[Cells]:
 
 def _decode(cells: pa.Array) -> Cells:
     if not pa.types.is_dictionary(cells.type):
-        return to_numpy(cells, np.float64, np.nan)
+        return np.asarray(cells, np.float64)
     names = cells.dictionary.to_pylist()
-    return Words(to_numpy(cells.indices, np.int32, len(names)), [*names, ""])
+    return Words(cells.indices.fill_null(len(names)).to_numpy(), [*names, ""])
 
 
 def in_order(labels: set[str]) -> list[str]:

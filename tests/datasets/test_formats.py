@@ -15,7 +15,7 @@ import pytest
 from schemas.errors import ProblemError
 from schemas.limits import Limits
 from service.datasets.service import prepare_rows
-from service.datasets.shelf import Shelf
+from service.datasets.spill import SpillBuffer
 from tests.datasets.reading import load, refusal
 
 FRAME = pd.DataFrame(
@@ -195,9 +195,9 @@ def test_a_damaged_file_is_read_or_refused(name):
     assert refused
 
 
-def test_arrays_past_the_shelfs_memory_come_back_from_disk():
+def test_arrays_past_the_spill_buffers_memory_come_back_from_disk():
     arrays = [pa.array([1.5, None]), pa.array(["a", "bc"]).slice(1), pa.array([7], pa.int32())]
-    shelf = Shelf(memory_bytes=20)
-    shelved = [shelf.put(cells) for cells in arrays]
-    assert [fetch() for fetch in shelved] == arrays
-    shelf.close()
+    spill = SpillBuffer(memory_bytes=20)
+    fetches = [spill.put(cells) for cells in arrays]
+    assert [fetch() for fetch in fetches] == arrays
+    spill.close()

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import pytest
 
 TABLE = b"x,kind\n1.5,a\n,b\n2.5,a\n"
@@ -56,17 +53,3 @@ def test_a_request_without_a_whole_file_is_refused(client):
     for body in (cut, b"no parts"):
         headers = {"Content-Type": "multipart/form-data; boundary=b"}
         assert client.post("/v1/datasets", content=body, headers=headers).status_code == 400
-
-
-def test_reading_does_not_import_pandas():
-    script = """
-import sys
-from schemas.limits import Limits
-from service.datasets.service import prepare_rows
-from service.predictions.csv_writer import write_csv
-rows = [{"a": "1,5", "b": "31/01/2024", "c": "x", "d": True, "e": 1, "f": "2024-01-31", "g": "?"}]
-prepare_rows(rows + [{}], Limits())
-list(write_csv(["a"], [[["x"]]]))
-sys.exit("pandas" in sys.modules)
-"""
-    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

@@ -5,7 +5,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from service.predictions.csv_writer import Coded, write_csv
+from service.predictions.csv_writer import write_csv
 
 
 def read_back(names, *blocks):
@@ -16,11 +16,10 @@ def read_back(names, *blocks):
 def test_text_cannot_run_as_a_formula(text):
     columns = [
         [text],
-        Coded(np.array([0]), [text]),
         pa.array([text]),
         pa.array([text]).dictionary_encode(),
     ]
-    header, row = read_back([text, "b", "c", "d"], columns)
+    header, row = read_back([text, "b", "c"], columns)
     assert all(cell.startswith("'") and cell.endswith(text[-1]) for cell in [header[0], *row])
 
 
@@ -31,5 +30,6 @@ def test_a_formula_after_a_semicolon_is_disarmed_too():
 def test_numbers_and_plain_text_are_unchanged():
     words = ["-1", "-2.5e-3", 'a,"b"\nc']
     numbers = np.array([-0.1, np.nan, 1 / 3])
-    rows = read_back(["w", "n", "c"], [words, numbers, Coded(np.array([0, -1, 0]), ["é"])])[1:]
+    coded = pa.array(["é", None, "é"]).dictionary_encode()
+    rows = read_back(["w", "n", "c"], [words, numbers, coded])[1:]
     assert rows == [["-1", "-0.1", "é"], ["-2.5e-3", "", ""], ['a,"b"\nc', repr(1 / 3), "é"]]

@@ -8,7 +8,9 @@ from pathlib import Path
 from service.datasets.formats.decoding import as_utf8
 from service.datasets.formats.delimited import open_delimited
 from service.datasets.formats.json_rows import open_json
+from service.datasets.formats.parquet import open_parquet
 from service.datasets.formats.source import Reading, Source, unreadable
+from service.datasets.formats.workbook import open_workbook
 
 # A title or a column name may start with a bracket too.
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*(\}|"(\\.|[^"\\])*"\s*:)|\[\s*[\[\]{])')
@@ -29,12 +31,8 @@ def open_file(path: Path, reading: Reading) -> Source:
         path = _gunzip(path, reading)
     start = _start(path)
     if re.match(rb"PAR1[\x00-\x1f]", start):
-        from service.datasets.formats.parquet import open_parquet
-
         return open_parquet(path, reading)
     if start.startswith(b"PK\x03\x04"):
-        from service.datasets.formats.workbook import open_workbook
-
         return open_workbook(path, reading)
     for signature, kind in _OTHER_KINDS.items():
         if start.lstrip().startswith(signature):

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from chardet import detect
+
 from schemas.errors import ProblemError
 from service.datasets.formats.source import unreadable
 
@@ -59,9 +61,6 @@ def _encoding(path: Path) -> str:
         if sample is None:
             return "utf-8"
         sample += file.read(_BLOCK)
-
-    from chardet import detect
-
     found = detect(sample, max_bytes=len(sample), include_encodings=_USUAL, compat_names=False)
     if found["encoding"] is None:
         raise unreadable("text", "name its encoding in the form field `encoding`")

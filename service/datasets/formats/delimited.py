@@ -2,14 +2,13 @@
 
 import re
 from dataclasses import replace
-from functools import cache
 from itertools import islice
 from pathlib import Path
 
 from schemas.datasets import Read
 from service.datasets.formats.decoding import lines
-from service.datasets.formats.dialect import Record, check_quotes, find_separator, read_records
-from service.datasets.formats.layout import find_layout
+from service.datasets.formats.dialect import Record, find_separator, read_records
+from service.datasets.formats.layout import Layout, find_layout
 from service.datasets.formats.source import Reading, Source, filled_names, unreadable
 from service.datasets.formats.splitter import Splitter
 
@@ -35,16 +34,9 @@ def open_delimited(path: Path, encoding: str, reading: Reading) -> Source:
         layout = replace(layout, names=names, unnamed=unnamed, required=layout.required + 1)
     reading.check_names(layout.names, f"line {first.line}")
     skipped = first.last_line if layout.header else first.line - 1
-    # Arrow takes a quote after padding for part of the cell, and a run of spaces for blank cells.
-    padding = "^ |  " if separator == " " else rf'(?:^|{re.escape(separator)}) +"'
-    padded = any(map(re.compile(padding).search, head[skipped:]))
-    # The header or the rows may end in separators that the other lacks.
-    usual = len(next(row for row in reversed(grid) if any(row)))
-    width = 0 if padded else usual if usual >= layout.required else len(layout.names)
-    # It reads the whole file, so only on need, and once however often the rows are read.
-    check = cache(lambda: check_quotes(lines(path), separator, skipped))
-    keeps_gaps = layout.keeps_gaps(grid, reading)
-    rows = Splitter(path, separator, layout, skipped, width, keeps_gaps, reading, check)
+    width = _arrow_width(head[skipped:], grid, layout, separator)
+    keeps_blank_rows = layout.keeps_blank_rows(grid, reading)
+    rows = Splitter(path, separator, layout, skipped, width, keeps_blank_rows, reading)
     read = Read(
         format="csv",
         header=layout.header,
@@ -52,8 +44,23 @@ def open_delimited(path: Path, encoding: str, reading: Reading) -> Source:
         encoding=encoding,
         skipped_lines=first.line - 1,
     )
-    resume = rows.batches if rows.worth_resuming else None
-    return Source(read, rows.batches, rows.place, layout.unnamed, resume)
+    return Source(read, rows.batches, rows.place, layout.unnamed)
+
+
+def _arrow_width(
+    body: list[str], grid: list[list[str]], layout: Layout, separator: str
+) -> int | None:
+    """The cells that Arrow should expect in a row, or None where it would misread the rows."""
+    # It takes a quote after padding for part of the cell, and a run of spaces for blank cells.
+    padding = "^ |  " if separator == " " else rf'(?:^|{re.escape(separator)}) +"'
+    if any(re.search(padding, line) for line in body):
+        return None
+    # In a lone column, it cannot tell a blank line from a missing value.
+    if len(layout.names) == 1:
+        return None
+    # The header or the rows may end in separators that the other lacks.
+    last_row = next(row for row in reversed(grid) if any(row))
+    return len(last_row) if len(last_row) >= layout.required else len(layout.names)
 
 
 def _head(path: Path) -> list[str]:

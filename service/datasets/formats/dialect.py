@@ -82,7 +82,7 @@ def find_separator(head: list[str]) -> str:
 
 
 def _is_spaced(lines: list[str]) -> bool:
-    """Rows of numbers, or rows of one width with a number among their words."""
+    """Rows of numbers, or rows of one width with a number among their strings."""
     values = list(map(is_value, lines[-1].split()))
     if len(values) < 2 or not any(values):
         return False

@@ -18,10 +18,10 @@ def open_grid(grid: Callable[[], Iterable[Sequence[Any]]], read: Read, reading: 
     """`grid` gives the rows from the first on, with None for a blank cell."""
     head = [[as_text(cell).strip() for cell in row] for row in islice(grid(), _HEAD_ROWS)]
     layout = find_layout(head, reading)
-    names, skipped = layout.names, layout.start + layout.header
+    names, skipped = layout.names, layout.start + 1 if layout.header else layout.start
     reading.check_names(names, f"row {layout.start + 1}")
     # JSON has no blank rows by accident.
-    keeps_blanks = read.format == "json" or layout.keeps_gaps(head, reading)
+    keeps_blanks = read.format == "json" or layout.keeps_blank_rows(head, reading)
 
     def numbered() -> Iterator[tuple[int, Sequence[Any]]]:
         for number, row in enumerate(islice(grid(), skipped, None), skipped + 1):

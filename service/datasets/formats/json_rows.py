@@ -116,5 +116,5 @@ def _table(document: Any, reading: Reading) -> list[Any]:
 
 
 def _is_row(cells: dict[str, Any]) -> bool:
-    """A column does not mix words with numbers."""
+    """A column does not mix strings with numbers."""
     return len({isinstance(cell, str) for cell in cells.values() if cell is not None}) > 1

@@ -31,7 +31,7 @@ class Layout:
     unnamed: frozenset[str]
     required: int
 
-    def keeps_gaps(self, grid: Sequence[Row], reading: Reading) -> bool:
+    def keeps_blank_rows(self, grid: Sequence[Row], reading: Reading) -> bool:
         """Whether a blank row above a filled one needs a prediction.
 
         In a lone column a missing value leaves nothing else, unless the file is double-spaced.
@@ -97,7 +97,7 @@ def _first_row(rows: Sequence[Row], positions: Sequence[int], reading: Reading) 
         apart = positions[index + 1] > positions[index] + 1
         alone = _filled(row) == 1 and used > 1 and not is_value("".join(row))
         if alone and fits and not apart:
-            # One word above data is a row with gaps, or a header with blank names.
+            # One word above data is a row with missing values, or a header with blank names.
             word = " " not in "".join(row) or any(_come_again(row, body))
             alone = not word or _has_header(following, body, reading)
         if alone or (comment and not fits):
@@ -162,7 +162,7 @@ def _has_header(first: Row, body: Sequence[Row], reading: Reading) -> bool:
         for cell, below in zip(first[1:], body[0][1:], strict=False)
     ):
         return False
-    # Among words, a name is a value that does not come again.
+    # Among strings, a name is a value that does not come again.
     again = _come_again(first, body)
     return 2 * sum(again) <= len(again)
 

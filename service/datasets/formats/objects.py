@@ -1,10 +1,10 @@
 """Python values, from JSON or a workbook, as columns of cells."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import date, timedelta
 from itertools import chain
-from operator import itemgetter
 from types import NoneType
 from typing import Any
 
@@ -12,9 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from schemas.errors import ProblemError
-from service.datasets.arrays import from_numpy, from_strings
 from service.datasets.formats.source import Batch, Reading, filled_names
-from service.datasets.numbers import LARGEST_EXACT
 
 
 def as_text(value: Any) -> str:
@@ -32,25 +30,14 @@ def as_text(value: Any) -> str:
 
 
 def as_cells(values: Sequence[Any]) -> pa.Array:
-    kinds = set(map(type, values))
-    if kinds == {str}:
-        return from_strings(values)
-    if kinds <= {bool, NoneType}:
-        numbers = np.array(values, np.float64)
-        return from_numpy(numbers == 1, ~np.isnan(numbers))
-    if kinds <= {float, NoneType}:
-        return from_numpy(np.array(values, np.float64))
-    if kinds <= {int, float, NoneType}:
-        try:
-            numbers = np.array(values, np.float64)
-        except OverflowError:
-            return from_strings([as_text(value) for value in values])
-        if float in kinds:
-            return from_numpy(numbers)
-        if not (np.abs(numbers) >= LARGEST_EXACT).any():
-            present = ~np.isnan(numbers)
-            return from_numpy(np.where(present, numbers, 0).astype(np.int64), present)
-    return from_strings([as_text(value) for value in values])
+    kinds = set(map(type, values)) - {NoneType}
+    # A whole number may be too large for either type.
+    with suppress(OverflowError):
+        if kinds in ({float}, {int, float}):
+            return pa.array(np.array(values, np.float64))
+        if kinds in (set(), {str}, {bool}, {int}):
+            return pa.array(values)
+    return pa.array([as_text(value) for value in values], pa.string())
 
 
 def batch_of_objects(rows: Sequence[Any], reading: Reading, before: int = 0) -> Batch:
@@ -73,17 +60,10 @@ def batch_of_objects(rows: Sequence[Any], reading: Reading, before: int = 0) -> 
 def _flat_columns(
     rows: Sequence[dict[str, Any]], prefix: str, reading: Reading
 ) -> Iterator[tuple[str, list[Any]]]:
-    keys: Iterable[str] = rows[0]
-    try:
-        # Where every row has the first one's keys and no more, the others need not be searched.
-        if max(map(len, rows)) > len(rows[0]):
-            raise KeyError
-        columns = [list(map(itemgetter(key), rows)) for key in keys]
-    except KeyError:
-        keys = list(dict.fromkeys(chain.from_iterable(rows)))
-        reading.check_size(len(rows), len(keys))
-        columns = [[row.get(key) for row in rows] for key in keys]
-    for key, values in zip(keys, columns, strict=True):
+    keys = dict.fromkeys(chain.from_iterable(rows))
+    reading.check_size(len(rows), len(keys))
+    for key in keys:
+        values = [row.get(key) for row in rows]
         first = next((value for value in values if value is not None), None)
         if isinstance(first, dict) and set(map(type, values)) <= {dict, NoneType}:
             yield from _flat_columns([value or {} for value in values], f"{prefix}{key}.", reading)

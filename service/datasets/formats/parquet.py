@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from schemas.datasets import Read
-from service.datasets.arrays import from_numpy, from_strings, to_numpy
 from service.datasets.formats.objects import as_text
 from service.datasets.formats.source import (
     Batch,
@@ -57,7 +57,9 @@ def _batches(path: Path, reading: Reading) -> Iterator[Batch]:
                 for name, column in zip(names, table.columns, strict=True)
                 if reading.wants(name) and not _is_row_index(name, column.type)
             }
-            text += sum(c.buffers()[2].size for c in columns.values() if c.type == pa.string())
+            for cells in columns.values():
+                if cells.type == pa.string():
+                    text += pc.sum(pc.binary_length(cells), min_count=0).as_py()
             _check_size(text, reading)
             yield Batch(len(table), columns, names)
 
@@ -83,8 +85,8 @@ def _cells(cells: pa.Array) -> pa.Array:
         return cells.cast(pa.string()).cast(pa.float64())
     if pa.types.is_duration(kind):
         micros = cells.cast(pa.duration("us"), safe=False).view(pa.int64())
-        return from_numpy(to_numpy(micros, np.int64) / 1e6)
+        return pa.array(np.asarray(micros) / 1e6)
     try:
         return cells.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        return from_strings([as_text(value) for value in cells.to_pylist()])
+        return pa.array([as_text(value) for value in cells.to_pylist()], pa.string())

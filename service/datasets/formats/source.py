@@ -1,6 +1,6 @@
 """What every format gives: named cells, in batches of rows."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -29,6 +29,12 @@ class Reading:
     options: ReadOptions
     limits: Limits
     training: Training | None = None
+
+    @property
+    def date_format(self) -> str | None:
+        """The caller's, or else the training file's."""
+        trained = self.training.read.date_format if self.training else None
+        return self.options.date_format or trained
 
     def wants(self, name: str) -> bool:
         return self.training is None or name in self.options.types
@@ -77,17 +83,12 @@ class Batch:
 
 @dataclass(frozen=True)
 class Source:
-    """`batches` gives the same rows each time. `place` says where a row is, as in "line 7".
-
-    `resume(rows, columns, mark)` gives the batches after those rows again, but sooner, by reading
-    these columns straight into doubles for as long as they hold nothing else.
-    """
+    """`batches` gives the same rows each time. `place` says where a row is, as in "line 7"."""
 
     read: Read
     batches: Callable[[], Iterator[Batch]]
     place: Callable[[int], str]
     unnamed: frozenset[str] = frozenset()
-    resume: Callable[[int, Collection[str], str], Iterator[Batch]] | None = None
 
 
 def numbered_row(row: int) -> str:

@@ -1,4 +1,4 @@
-"""Somewhere to put arrays, so that memory does not grow with the table."""
+"""Arrays that spill to disk, so that memory does not grow with the table."""
 
 import os
 import threading
@@ -8,12 +8,12 @@ from typing import IO
 
 import pyarrow as pa
 
-Shelved = Callable[[], pa.Array]
+Fetch = Callable[[], pa.Array]
 
 MEMORY_BYTES = 128 * 2**20
 
 
-class Shelf:
+class SpillBuffer:
     """Keeps the first arrays in memory and the rest in a temporary file."""
 
     def __init__(self, memory_bytes: int = MEMORY_BYTES) -> None:
@@ -21,7 +21,7 @@ class Shelf:
         self._file: IO[bytes] | None = None
         self._lock = threading.Lock()
 
-    def put(self, cells: pa.Array) -> Shelved:
+    def put(self, cells: pa.Array) -> Fetch:
         with self._lock:
             self._room -= cells.get_total_buffer_size()
             if self._room >= 0:
