@@ -24,7 +24,8 @@ from benchmarks.timing import print_header, print_row, service, timed
 from tests.serving import Client, free_port
 
 NUMBERS = [f"x{column}" for column in range(8)]
-WORDS = ["kind", "region"]
+CATEGORIES = ["kind", "region"]
+FEATURES = NUMBERS + CATEGORIES
 POLYNOMIAL = {"family": "polynomial", "degree": 2, "lambda": 1}
 BOOSTING = {"family": "boosting", "iterations": 100, "max_leaves": 31, "learning_rate": 0.1}
 CASES = {
@@ -47,11 +48,11 @@ def make_table(rows, seed):
 
 def pipeline(case):
     if case == "boosting":
-        columns = make_column_transformer(("passthrough", NUMBERS), (OrdinalEncoder(), WORDS))
+        columns = make_column_transformer(("passthrough", NUMBERS), (OrdinalEncoder(), CATEGORIES))
         return make_pipeline(columns, HistGradientBoostingRegressor(early_stopping=False))
     terms = make_pipeline(StandardScaler(), PolynomialFeatures(2, include_bias=False))
-    words = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
-    columns = make_column_transformer((terms, NUMBERS), (words, WORDS))
+    one_hot = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    columns = make_column_transformer((terms, NUMBERS), (one_hot, CATEGORIES))
     model = Ridge(1) if case == "ridge" else LogisticRegression(max_iter=1000)
     return make_pipeline(columns, StandardScaler(), model)
 
@@ -63,9 +64,7 @@ class Body(BaseModel):
 def peer_app():
     """The return annotation lets FastAPI serialise with pydantic, which is its fast way."""
     train = make_table(5_000, 1)
-    models = {
-        case: pipeline(case).fit(train[NUMBERS + WORDS], train[CASES[case][0]]) for case in CASES
-    }
+    models = {case: pipeline(case).fit(train[FEATURES], train[CASES[case][0]]) for case in CASES}
     app = FastAPI()
 
     @app.post("/{case}")
@@ -113,7 +112,7 @@ def main(cases, most_rows):
         for case in cases:
             target, candidate = CASES[case]
             job = ours.succeed(
-                train[[*NUMBERS, *WORDS, target]],
+                train[[*FEATURES, target]],
                 target=target,
                 candidates=[candidate],
                 split={"cv": 0, "test": 0},
@@ -121,7 +120,7 @@ def main(cases, most_rows):
             )
             calls = [(ours, f"/v1/jobs/{job['id']}/predict"), (theirs, f"/{case}")]
             for rows, repeats in ((1, 200), (most_rows, 5)):
-                body = msgspec.json.encode({"data": new[NUMBERS + WORDS][:rows].to_dict("records")})
+                body = msgspec.json.encode({"data": new[FEATURES][:rows].to_dict("records")})
                 runs = [
                     [
                         timed(client.post, path, content=body, headers=headers)

@@ -112,7 +112,7 @@ def against_script(name, rounds, table, spec, script):
         [sys.executable, "-c", script, table, spec],
     )
     errors = f"{json.loads(job)['result']['selected']['test_error']:.4g} / {float(error):.4g}"
-    print_row(f"`modelpick run`, {name}, seconds", ours, theirs, theirs / ours, "1×", errors)
+    print_row(f"`modelpick run`, {name}, seconds", ours, theirs, theirs / ours, "1.5 s", errors)
 
 
 def example(rounds):

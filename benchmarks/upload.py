@@ -1,4 +1,4 @@
-"""Uploading a CSV, up to a stored and profiled dataset, beside `pandas.read_csv` alone.
+"""Uploading a CSV, up to a stored and profiled dataset, beside pandas doing the same.
 
 python -m benchmarks.upload [MEGABYTES…]
 """
@@ -23,7 +23,7 @@ def numbers(draw):
 
 
 def mixed(draw):
-    """Twelve measurements with gaps, three counts, four categories and a date."""
+    """Twelve measurements with missing values, three counts, four categories and a date."""
     table = numbers(draw).iloc[:, :12]
     table = table.mask(draw.random(table.shape) < 0.03)
     for name, most in (("rooms", 9), ("age", 120), ("views", 100_000)):
@@ -75,7 +75,7 @@ def profile(table):
 def main(sizes):
     print_header(
         *("Table", "MB", "Upload, s", "s per 100 MB", "API peak, MB", "read_csv, s"),
-        *("Times faster", "Target", "pandas with a profile and Parquet, s", "Same profile"),
+        *("pandas with a profile and Parquet, s", "Times faster", "Target", "Same profile"),
     )
     with tempfile.TemporaryDirectory() as folder, service(1, warm_up="polynomial") as client:
         path = Path(folder) / "table.csv"
@@ -83,25 +83,25 @@ def main(sizes):
         for megabytes in sizes:
             for make in (numbers, mixed):
                 write(path, make, megabytes)
-                ours, theirs = [], []
+                ours, reads, theirs = [], [], []
                 for _ in range(3 if megabytes <= 200 else 1):
                     with peak_memory(client.process.pid) as peaks:
                         dataset, seconds = timed(upload, client, path)
                     client.delete(f"/v1/datasets/{dataset['id']}")
-                    table, peer = timed(pd.read_csv, path)
+                    table, reading = timed(pd.read_csv, path)
+                    expected, profiling = timed(profile, table)
+                    storing = timed(table.to_parquet, Path(folder) / "peer.parquet")[1]
                     ours.append(seconds)
-                    theirs.append(peer)
-                expected, profiling = timed(profile, table)
-                storing = timed(table.to_parquet, Path(folder) / "peer.parquet")[1]
+                    reads.append(reading)
+                    theirs.append(reading + profiling + storing)
                 found = [
                     [each[key] for each in dataset["columns"]] for key in ("missing", "distinct")
                 ]
                 size = path.stat().st_size / 1e6
                 print_row(
                     *(make.__name__, round(size), min(ours), 100 * min(ours) / size),
-                    *(max(peaks.values()), min(theirs), min(theirs) / min(ours)),
-                    "1" if megabytes <= 200 else "in proportion, under 1 GB",
-                    min(theirs) + profiling + storing,
+                    *(max(peaks.values()), min(reads), min(theirs), min(theirs) / min(ours)),
+                    "1, in under 1 GB",
                     "yes" if tuple(found) == expected else "NO",
                 )
                 del table

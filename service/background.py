@@ -9,7 +9,7 @@ from functools import partial
 from fastapi import FastAPI
 
 from schemas.errors import ProblemError
-from service.webhooks.service import Courier
+from service.webhooks.service import WebhookDispatcher
 
 log = logging.getLogger(__name__)
 
@@ -20,28 +20,28 @@ DELIVERY_SECONDS = 0.25
 @asynccontextmanager
 async def lifespan(app: FastAPI) -> AsyncIterator[None]:
     store = app.state.store
-    courier = Courier(store, app.state.settings)
-    chores = [
+    dispatcher = WebhookDispatcher(store, app.state.settings)
+    loops = [
         asyncio.create_task(_repeat(partial(asyncio.to_thread, store.sweep), SWEEP_SECONDS)),
-        asyncio.create_task(_repeat(courier.start_due, DELIVERY_SECONDS)),
+        asyncio.create_task(_repeat(dispatcher.start_due, DELIVERY_SECONDS)),
     ]
     try:
         yield
     finally:
         # A delivery that is cut short is claimed again once its hold runs out.
-        for task in (tasks := [*chores, *courier.under_way]):
+        for task in (tasks := [*loops, *dispatcher.in_flight]):
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
         store.close()
 
 
-async def _repeat(chore: Callable[[], Awaitable[object]], seconds: float) -> None:
-    """Outlives any failure, and logs an outage once rather than at every turn."""
+async def _repeat(work: Callable[[], Awaitable[object]], seconds: float) -> None:
+    """Outlives any failure, and logs an outage once rather than each time."""
     failure = None
     while True:
         await asyncio.sleep(seconds)
         try:
-            await chore()
+            await work()
             failure = None
         except Exception as error:
             if repr(error) != failure:

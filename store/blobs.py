@@ -11,6 +11,9 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Protocol
 
+from obstore.exceptions import BaseError
+from obstore.store import S3Store
+
 from schemas.errors import ProblemError
 from schemas.settings import Settings
 from store.faults import on_disk, unavailable
@@ -108,8 +111,6 @@ def _flush(path: Path) -> None:
 
 class Bucket:
     def __init__(self, settings: Settings) -> None:
-        from obstore.store import S3Store
-
         assert settings.storage_url and settings.s3_access_key and settings.s3_secret_key
         endpoint = settings.s3_endpoint
         self._store = S3Store.from_url(
@@ -154,8 +155,6 @@ class Bucket:
 
 @contextmanager
 def _on_s3() -> Iterator[None]:
-    from obstore.exceptions import BaseError
-
     try:
         yield
     except (BaseError, OSError) as error:

@@ -51,9 +51,9 @@ class Database:
     def lock(self, transaction: Transaction, name: str) -> None:
         self.dialect.lock(transaction.connection, name)
 
-    def ring(self) -> None:
+    def notify(self) -> None:
         with self._ready():
-            self.dialect.ring()
+            self.dialect.notify()
 
     @contextmanager
     def listening(self) -> Iterator[Listener]:

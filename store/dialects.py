@@ -8,17 +8,14 @@ import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
-from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, func, select
+from sqlalchemy.dialects import postgresql, sqlite
 
 from store.faults import unavailable
 from store.folders import private_folder
-
-if TYPE_CHECKING:
-    from sqlalchemy.dialects.postgresql import Insert
 
 WAIT_SECONDS = 10
 _POOL: dict[str, Any] = {
@@ -48,22 +45,22 @@ class Dialect(Protocol):
     def lock(self, connection: Connection, name: str) -> None:
         """Keep out other transactions that lock this name, until this one ends."""
 
-    def ring(self) -> None:
+    def notify(self) -> None:
         """Tell every process's listener that a job has ended."""
 
     def listening(self) -> AbstractContextManager[Listener]: ...
 
 
-def upsert(connection: Connection, table: Table) -> "Insert":
+def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
     """An insert that takes `on_conflict_*`, which both dialects spell alike."""
-    insert: Insert = import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table)
-    return insert
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
 
 
 class SQLite:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._bell = path.with_name(f"{path.name}-bell")
+        # Each notification overwrites this file with new random bytes.
+        self._notice_path = path.with_name(f"{path.name}-notice")
         # SQLite waits for its lock by sleeping. Threads that queue here are woken at once.
         self._writing = threading.Lock()
         self.engine = create_engine(
@@ -74,9 +71,9 @@ class SQLite:
 
     def prepare(self) -> None:
         private_folder(self._path.parent)
-        with self._open_bell() as bell:
+        with self._open_notice() as notice:
             # Two processes that switch to WAL together get "database is locked" without a wait.
-            fcntl.flock(bell, fcntl.LOCK_EX)
+            fcntl.flock(notice, fcntl.LOCK_EX)
             if not self._path.exists():
                 self._path.touch(0o600)
             with closing(sqlite3.connect(self._path, timeout=WAIT_SECONDS)) as connection:
@@ -98,26 +95,26 @@ class SQLite:
     def lock(self, connection: Connection, name: str) -> None:
         """A transaction already has the whole database to itself."""
 
-    def ring(self) -> None:
-        with self._open_bell() as bell:
-            os.pwrite(bell, os.urandom(8), 0)
+    def notify(self) -> None:
+        with self._open_notice() as notice:
+            os.pwrite(notice, os.urandom(8), 0)
 
     @contextmanager
     def listening(self) -> Iterator[Listener]:
-        with self._open_bell() as bell:
-            last = os.pread(bell, 8, 0)
+        with self._open_notice() as notice:
+            last = os.pread(notice, 8, 0)
 
-            def heard(seconds: float) -> bool:
+            def listener(seconds: float) -> bool:
                 nonlocal last
                 time.sleep(seconds)
-                before, last = last, os.pread(bell, 8, 0)
+                before, last = last, os.pread(notice, 8, 0)
                 return last != before
 
-            yield heard
+            yield listener
 
     @contextmanager
-    def _open_bell(self) -> Iterator[int]:
-        descriptor = os.open(self._bell, os.O_RDWR | os.O_CREAT, 0o600)
+    def _open_notice(self) -> Iterator[int]:
+        descriptor = os.open(self._notice_path, os.O_RDWR | os.O_CREAT, 0o600)
         try:
             yield descriptor
         finally:
@@ -152,7 +149,7 @@ class PostgreSQL:
     def lock(self, connection: Connection, name: str) -> None:
         connection.execute(select(func.pg_advisory_xact_lock(zlib.crc32(name.encode()))))
 
-    def ring(self) -> None:
+    def notify(self) -> None:
         with self.engine.connect() as connection:
             connection.exec_driver_sql("NOTIFY modelpick_endings")
 

@@ -19,7 +19,7 @@ from store.ids import is_id
 from store.tables import jobs
 
 _LISTEN_SECONDS = 0.002
-# A process can die between ending a job and ringing the bell.
+# A process can die between ending a job and notifying the listeners.
 _RECHECK_SECONDS = 1.0
 _LINGER_SECONDS = 5.0
 
@@ -75,21 +75,21 @@ class Endings:
     def _watch(self) -> None:
         while self._has_waiters(retire=True):
             try:
-                with self._database.listening() as heard:
-                    self._listen(heard)
+                with self._database.listening() as listener:
+                    self._listen(listener)
             except ProblemError:
                 time.sleep(_RECHECK_SECONDS)
 
-    def _listen(self, heard: Listener) -> None:
-        checked_at, rung = 0.0, False
+    def _listen(self, listener: Listener) -> None:
+        checked_at, notified = 0.0, False
         while self._has_waiters(retire=False):
             with self._changed:
                 asked, self._unchecked = self._unchecked, set()
-                if rung or time.monotonic() - checked_at > _RECHECK_SECONDS:
+                if notified or time.monotonic() - checked_at > _RECHECK_SECONDS:
                     asked, checked_at = set(self._waiters), time.monotonic()
             if asked:
                 self._wake(self.among(asked))
-            rung = heard(_LISTEN_SECONDS)
+            notified = listener(_LISTEN_SECONDS)
 
     def _has_waiters(self, retire: bool) -> bool:
         """Sleeps through a short lull. With `retire`, a "no" means that the thread will end."""

@@ -169,7 +169,7 @@ class Jobs:
             transaction.run(states.DELETE_UNITS, job=job_id)
             for column in (deliveries.c.job_id, documents.c.job_id, jobs.c.id):
                 transaction.run(delete(column.table).where(column == job_id))
-            transaction.afterwards.append(self._database.ring)
+            transaction.afterwards.append(self._database.notify)
             folders = [trash.work_folder(job_id), trash.results_folder(job_id)]
             self._trash.remove(transaction, folders)
 

@@ -11,6 +11,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol
 
+from redis import Redis, RedisError
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
 from schemas.settings import Settings
 from store.faults import on_disk, unavailable
 from store.folders import private_folder
@@ -18,7 +22,7 @@ from store.ids import is_id
 
 QUEUE = "modelpick"
 QUEUE_FOLDER = "queue"
-TASK = "modelpick.take_turn"
+TASK = "modelpick.run_task"
 SOCKET_SECONDS = 2
 
 
@@ -41,7 +45,7 @@ def open_queue(settings: Settings) -> Queue:
 def message(job_id: str) -> dict[str, Any]:
     """Celery's task protocol 2, in the envelope of kombu's virtual transports.
 
-    Written out, so that the API neither imports Celery nor waits on its reconnection loops.
+    Written out, so that the API never waits on Celery's reconnection loops.
     """
     tag = secrets.token_hex(16)
     return {
@@ -121,10 +125,6 @@ class FolderQueue:
 
 class RedisQueue:
     def __init__(self, url: str) -> None:
-        from redis import Redis
-        from redis.backoff import NoBackoff
-        from redis.retry import Retry
-
         self._redis: Any = Redis.from_url(
             url,
             socket_timeout=SOCKET_SECONDS,
@@ -149,8 +149,6 @@ class RedisQueue:
 
 @contextmanager
 def _on_redis() -> Iterator[None]:
-    from redis import RedisError
-
     try:
         yield
     except RedisError as error:

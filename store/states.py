@@ -81,7 +81,7 @@ def end(
     waited = job.started_at and max(0.0, job.started_at - job.created_at)
     counters.count(transaction, counters.of_ending(state, waited, result))
     fields = {"job_id": job.id, "state": state, "seconds": round(now - job.created_at, 3)}
-    transaction.afterwards.extend([database.ring, lambda: logger.info("job ended", extra=fields)])
+    transaction.afterwards.extend([database.notify, lambda: logger.info("job ended", extra=fields)])
 
 
 def cut_short(

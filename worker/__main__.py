@@ -1,7 +1,6 @@
 """`python -P -m worker`: one Celery worker. `modelpick worker` and `modelpick serve` start it."""
 
 import argparse
-import gc
 import os
 import signal
 
@@ -30,9 +29,8 @@ def main() -> None:
     # Celery prefers these to its configuration, and they would belong to some other application.
     for name in [name for name in os.environ if name.startswith(("CELERY_", "DJANGO_"))]:
         del os.environ[name]
-    # Importing makes little garbage, and looking for it would take a tenth of the start-up.
-    gc.disable()
 
+    # Only now, since the libraries read the variables above as they load.
     from worker.app import serve
 
     serve(arguments.workers, arguments.tethered)

@@ -98,7 +98,7 @@ class Supervisor:
             with self._busy:
                 try:
                     self._stop_by_force()
-                    self._mind_claims()
+                    self._renew_or_cancel_claims()
                     self._report()
                     self._spare.look(self._store)
                 except ProblemError:
@@ -107,7 +107,7 @@ class Supervisor:
                     logger.exception("the supervisor failed, and will try again")
         self.hand_back_and_exit(status=0)
 
-    def _mind_claims(self) -> None:
+    def _renew_or_cancel_claims(self) -> None:
         now = time.time()
         # A process writes its job's id before its token.
         holders = {token: slot for slot in self._slots if (token := slot.token)}
@@ -130,7 +130,7 @@ class Supervisor:
             token = slot.token
             if not slot.computing or (watch := self._watches.get(token)) is None:
                 continue
-            if now - (watch.cancelled_at or now) > _SILENT_SECONDS:
+            if watch.cancelled_at and now - watch.cancelled_at > _SILENT_SECONDS:
                 reason = "cancelled"
             elif now > slot.overdue_at and now - slot.checked_at > _SILENT_SECONDS:
                 reason, slot.overdue = "overdue", token

@@ -1,4 +1,4 @@
-"""A pool process's turn at a job: claim a unit, give it to the engine, report what came back."""
+"""A pool process's task: claim a unit, give it to the engine, report what came back."""
 
 import ctypes
 import gc
@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 
 Value = TypeVar("Value")
 
-# A turn goes on to the job's next fit only while it is younger than this.
+# A task goes on to the job's next fit only while it is younger than this.
 _TASK_SECONDS = 0.1
 _RETRY_SECONDS = 0.25
 _JOBS_KEPT = 2
@@ -69,7 +69,7 @@ class Tasks:
         signal.alarm(0)
         # Where the ledger is down the message is dropped, and the sweeper sends another.
         with suppress(ProblemError):
-            if not self._pass(job_id):
+            if not self._requeue_if_cold(job_id):
                 self._follow(job_id, self._store.claims.take(job_id, self._started))
         signal.alarm(_IDLE_SECONDS)
 
@@ -95,7 +95,7 @@ class Tasks:
         else:
             _return_free_memory()
 
-    def _pass(self, job_id: str) -> bool:
+    def _requeue_if_cold(self, job_id: str) -> bool:
         """Put the job back if its clock would only run while TensorFlow loads."""
         if self._slot.warm or job_id == self._overdue_job:
             return False
@@ -118,7 +118,7 @@ class Tasks:
         except ProblemError as error:
             problem = error.problem
         self._jobs.pop(claim.job_id, None)
-        self._patiently(lambda: self._store.claims.fail(claim, problem), also=FULL)
+        self._retrying(lambda: self._store.claims.fail(claim, problem), also=FULL)
         return None
 
     def _run(self, job: Job, claim: Claim, unit: Unit) -> Claim | None:
@@ -130,13 +130,11 @@ class Tasks:
             logger.exception("a unit failed", extra={"job_id": claim.job_id, "unit": unit.key})
             failure = _describe(error)
         finish = self._store.claims.finish
-        return self._patiently(
-            lambda: finish(claim, output, failure=failure, more=self._has_time())
-        )
+        return self._retrying(lambda: finish(claim, output, failure=failure, more=self._has_time()))
 
     def _advance(self, job: Job, claim: Claim) -> Claim | None:
         claims = self._store.claims
-        previous, done = self._patiently(lambda: claims.history(claim.job_id))
+        previous, done = self._retrying(lambda: claims.history(claim.job_id))
         try:
             with self._engine(claim) as context:
                 step = job.advance(previous, done, context)
@@ -147,9 +145,9 @@ class Tasks:
             raise ProblemError("job_failed", _describe(error), status=500) from error
         if isinstance(step, Outcome):
             self._jobs.pop(claim.job_id, None)
-            self._patiently(lambda: claims.close(claim, step))
+            self._retrying(lambda: claims.close(claim, step))
             return None
-        return self._patiently(lambda: claims.open_round(claim, step, more=self._has_time()))
+        return self._retrying(lambda: claims.open_round(claim, step, more=self._has_time()))
 
     def _job(self, job_id: str) -> Job:
         job = self._jobs.pop(job_id, None)
@@ -157,8 +155,8 @@ class Tasks:
             while len(self._jobs) >= _JOBS_KEPT:
                 del self._jobs[next(iter(self._jobs))]
             claims = self._store.claims
-            plan = self._patiently(lambda: claims.plan(job_id))
-            job = Job(plan, self._patiently(lambda: claims.table(plan)))
+            plan = self._retrying(lambda: claims.plan(job_id))
+            job = Job(plan, self._retrying(lambda: claims.table(plan)))
         self._jobs[job_id] = job
         return job
 
@@ -172,9 +170,7 @@ class Tasks:
         slot.computing = True
         try:
             yield Context(
-                read=lambda key: self._patiently(
-                    lambda: self._store.claims.blob(claim.job_id, key)
-                ),
+                read=lambda key: self._retrying(lambda: self._store.claims.blob(claim.job_id, key)),
                 check_cancelled=self._check_cancelled,
                 deadline=claim.deadline,
                 reserve=claim.reserve,
@@ -191,7 +187,7 @@ class Tasks:
     def _has_time(self) -> bool:
         return time.monotonic() < self._task_ends
 
-    def _patiently(self, call: Callable[[], Value], also: int = UNAVAILABLE) -> Value:
+    def _retrying(self, call: Callable[[], Value], also: int = UNAVAILABLE) -> Value:
         """Wait out an outage, rather than throw away finished work."""
         while True:
             try:

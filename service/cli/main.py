@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from service.cli.run.command import run
+from service.cli.workers import kept_running, worker_command
 
 app = typer.Typer(
     help="Pick a model for a table, and learn how far to trust it. "
@@ -29,6 +30,12 @@ DataDir = Annotated[
 ]
 
 
+@app.callback()
+def _before_any_command() -> None:
+    # The API does no linear algebra, and OpenBLAS's idle threads spin as it loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
 app.command()(run)
 
 
@@ -38,11 +45,11 @@ def serve(
 ) -> None:
     """Run the API and the workers together. Needs no other server."""
     from service.cli import serving
-    from service.cli.workers import kept_running
+    from service.cli.settings import read_settings
 
     if data_dir is not None:
         os.environ["MODELPICK_DATA_DIR"] = str(data_dir)
-    settings = serving.read_settings()
+    settings = read_settings()
     with serving.listen(host, port, settings) as listener, kept_running(workers):
         serving.serve_api(listener, settings)
 
@@ -51,8 +58,9 @@ def serve(
 def api(host: Host = "127.0.0.1", port: Port = 8000) -> None:
     """Run only the API, for workers elsewhere."""
     from service.cli import serving
+    from service.cli.settings import read_settings
 
-    settings = serving.read_settings()
+    settings = read_settings()
     with serving.listen(host, port, settings) as listener:
         serving.serve_api(listener, settings)
 
@@ -60,9 +68,8 @@ def api(host: Host = "127.0.0.1", port: Port = 8000) -> None:
 @app.command()
 def worker(workers: Workers = None) -> None:
     """Run only workers, for an API elsewhere."""
-    from service.cli import serving
-    from service.cli.workers import worker_command
+    from service.cli.settings import read_settings
 
-    serving.read_settings()
+    read_settings()
     command = worker_command(workers)
     os.execv(command[0], command)

@@ -7,7 +7,6 @@ import shutil
 import signal
 import subprocess
 import tempfile
-import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -16,7 +15,6 @@ from pathlib import Path
 from service.cli.workers import tethered_command
 
 _NOT_INHERITED = ("DATABASE_URL", "BROKER_URL", "STORAGE_URL", "RETENTION_DAYS")
-_LAST_REQUEST_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -60,32 +58,11 @@ def private_service(
             start_new_session=True,
         ) as worker:
             try:
-                with _api(log.name) as url:
+                # Only now, so that the worker starts up while this process loads the API.
+                from service.cli.serving import api_in_thread
+
+                with api_in_thread(log.name) as url:
                     yield PrivateService(url, key, Path(log.name), worker)
             finally:
                 with suppress(ProcessLookupError):
                     os.killpg(worker.pid, signal.SIGKILL)
-
-
-@contextmanager
-def _api(log: str) -> Iterator[str]:
-    from schemas import logs
-    from service.cli.serving import api_server, listen, read_settings
-
-    settings = read_settings()
-    logs.configure(settings.log_level, log)
-    server = api_server(settings)
-    # uvloop's timers can fire in a daemon thread after Python has finalised, and crash it.
-    server.config.loop = "asyncio"
-    listener = listen("127.0.0.1", 0, settings)
-    thread = threading.Thread(target=server.run, args=[[listener]], name="api", daemon=True)
-    thread.start()
-    try:
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-    except BaseException:
-        # A request may be under way, and would make the folder again once it was removed.
-        server.should_exit = True
-        thread.join(_LAST_REQUEST_SECONDS)
-        raise
-    # It has nothing left to save, so nobody waits for it.
-    server.should_exit = True

@@ -1,4 +1,4 @@
-"""Starting the API. Whatever is wrong with the set-up is said in one line, before anything runs."""
+"""Serving the API."""
 
 import fcntl
 import gc
@@ -7,53 +7,29 @@ import os
 import signal
 import socket
 import sys
-from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from pydantic import ValidationError
+import uvicorn
 
 from schemas import logs
 from schemas.errors import ProblemError
 from schemas.settings import Settings
 from service.access import check_binding
-
-if TYPE_CHECKING:
-    from uvicorn import Server
+from service.app import create_app
+from service.cli.settings import read_settings, refuse
+from store.folders import private_folder
 
 logger = logging.getLogger(__name__)
 
 _STOP_SECONDS = 10
-
-
-def read_settings() -> Settings:
-    try:
-        settings = Settings()
-    except ValidationError as error:
-        _refuse(
-            "\n".join(
-                "".join(f"MODELPICK_{name}: ".upper() for name in fault["loc"][:1])
-                + fault["msg"].removeprefix("Value error, ")
-                for fault in error.errors()
-            )
-        )
-    if not (settings.database_url and settings.broker_url and settings.storage_url):
-        _check_writable(settings.data_dir, "--data-dir or MODELPICK_DATA_DIR")
-    if settings.storage_url and settings.storage_folder:
-        _check_writable(settings.storage_folder, "MODELPICK_STORAGE_URL")
-    return settings
-
-
-def _check_writable(folder: Path, setting: str) -> None:
-    nearest = next(each for each in (folder, *folder.parents) if os.access(each, os.F_OK))
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
-        _refuse(f"Cannot write to {folder}. Choose another {setting}.")
+_LAST_REQUEST_SECONDS = 2.0
 
 
 def _mention_other_server(settings: Settings) -> None:
     """Sharing a folder is safe, but it is more often a server that someone forgot to stop."""
     if settings.database_url is None:
-        from store.folders import private_folder
-
         # It stays open, and so locked, for the life of this process.
         folder = os.open(private_folder(settings.data_dir), os.O_RDONLY)
         try:
@@ -68,9 +44,9 @@ def listen(host: str, port: int, settings: Settings) -> socket.socket:
         check_binding(host, settings)
         listener = socket.create_server((host.strip("[]"), port), family=family, backlog=2048)
     except ProblemError as error:
-        _refuse(error.problem.detail)
+        refuse(error.problem.detail)
     except OSError as error:
-        _refuse(
+        refuse(
             f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port or --host."
         )
     # asyncio leaves Nagle's delay on for such a socket, which costs every answer 40 ms.
@@ -91,18 +67,10 @@ def serve_api(listener: socket.socket, settings: Settings) -> None:
     server.run([listener])
 
 
-def api_server(settings: Settings) -> "Server":
-    # The API does no linear algebra, and OpenBLAS's idle threads spin as it loads.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # What is imported stays for good. Scanning it would slow the start, and pause requests later.
-    gc.disable()
-    import uvicorn
-
-    from service.app import create_app
-
+def api_server(settings: Settings) -> uvicorn.Server:
     app = create_app(settings)
+    # What is imported stays for good, and scanning it for garbage would pause requests.
     gc.freeze()
-    gc.enable()
 
     class Releasing(uvicorn.Server):
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
@@ -123,6 +91,23 @@ def api_server(settings: Settings) -> "Server":
     )
 
 
-def _refuse(reason: str) -> NoReturn:
-    print(reason, file=sys.stderr)
-    sys.exit(2)
+@contextmanager
+def api_in_thread(log: str) -> Iterator[str]:
+    """Gives the URL, on a free loopback port."""
+    settings = read_settings()
+    logs.configure(settings.log_level, log)
+    server = api_server(settings)
+    # uvloop's timers can fire in a daemon thread after Python has finalised, and crash it.
+    server.config.loop = "asyncio"
+    listener = listen("127.0.0.1", 0, settings)
+    thread = threading.Thread(target=server.run, args=[[listener]], name="api", daemon=True)
+    thread.start()
+    try:
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+    except BaseException:
+        # A request may be under way, and would make the folder again once it was removed.
+        server.should_exit = True
+        thread.join(_LAST_REQUEST_SECONDS)
+        raise
+    # It has nothing left to save, so nobody waits for it.
+    server.should_exit = True

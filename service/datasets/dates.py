@@ -100,7 +100,7 @@ def _each(parts: pa.StructArray, name: str, read: Callable[[str], float]) -> Flo
     """A part has few distinct values, so Python reads each of those once."""
     coded = parts.field(name).dictionary_encode()
     numbers = np.array([read(text) for text in coded.dictionary.to_pylist()], np.float64)
-    return numbers[np.asarray(coded.indices)]
+    return np.asarray(numbers[coded.indices.to_numpy()])
 
 
 def _number(text: str) -> float:

@@ -6,19 +6,22 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Literal
 
+import standardwebhooks.webhooks as standard
+
 from schemas.base import Schema
 from schemas.errors import ProblemError
 from schemas.jobs import Job
 from schemas.settings import Settings
 from schemas.spec import Webhook
 from service.webhooks.addresses import is_plainly_private
+from service.webhooks.sending import UndeliveredError, post, signed_headers
 from store import Store
 from store.deliveries import Delivery
 from store.views import summary_of
 
 log = logging.getLogger(__name__)
 
-MOST_UNDER_WAY = 64
+MOST_IN_FLIGHT = 64
 
 
 class JobEvent(Schema):
@@ -45,8 +48,6 @@ def checked_secret(webhook: Webhook | None, settings: Settings) -> str | None:
         )
     if webhook.secret is None:
         return None
-    import standardwebhooks.webhooks as standard
-
     secret = webhook.secret.get_secret_value()
     try:
         usable = secret.isprintable() and standard.Webhook(secret)
@@ -58,23 +59,21 @@ def checked_secret(webhook: Webhook | None, settings: Settings) -> str | None:
     return secret
 
 
-class Courier:
+class WebhookDispatcher:
     """Delivers side by side, so that a slow receiver delays no other."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings = store, settings
-        self.under_way: set[asyncio.Task[None]] = set()
+        self.in_flight: set[asyncio.Task[None]] = set()
 
     async def start_due(self) -> None:
-        room = MOST_UNDER_WAY - len(self.under_way)
+        room = MOST_IN_FLIGHT - len(self.in_flight)
         for delivery in await asyncio.to_thread(self._store.deliveries.claim, room):
             task = asyncio.create_task(self._deliver(delivery))
-            self.under_way.add(task)
-            task.add_done_callback(self.under_way.discard)
+            self.in_flight.add(task)
+            task.add_done_callback(self.in_flight.discard)
 
     async def _deliver(self, delivery: Delivery) -> None:
-        from service.webhooks.sending import UndeliveredError, post, signed_headers
-
         fields = {"job_id": delivery.job_id, "attempt": delivery.attempt}
         allow_private = self._settings.webhook_allow_private
         try:

@@ -140,7 +140,7 @@ def test_a_small_job_passes_a_huge_one_that_has_every_worker(deployment, dataset
 def test_small_jobs_and_time_limits_do_not_wait_for_long_units(deployment, dataset, undisturbed):
     client, store = deployment.client, deployment.store
     first = start_endless(deployment, dataset)
-    # It starts, and loses its process to the next job after its first turn.
+    # It starts, and loses its process to the next job after its first task.
     limited = submit(client, dataset, SEVERAL_UNITS + ENDLESS, time_limit=3)
     second = start_endless(deployment, dataset)
     third, small = (submit(client, dataset, each) for each in (ENDLESS, SEVERAL_UNITS))

@@ -17,11 +17,11 @@ from tests.serving import serving
 from tests.store.records import add_dataset, add_job, plan_on, refused, succeed
 
 
-def test_the_revisions_make_the_tables_that_a_new_ledger_has(store):
+def test_the_revisions_make_the_tables_that_the_store_uses(store):
     dialect = store.database.dialect
     dialect.prepare()
     with dialect.transaction(durable=False) as connection:
-        migrations.run_revisions(connection)
+        migrations.upgrade(connection)
         assert migrations.is_current(connection)
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
     assert succeed(store, add_job(store)).state == "succeeded"

@@ -6,7 +6,6 @@
 import atexit
 import gc
 import signal
-import sys
 from contextlib import ExitStack
 from enum import StrEnum
 from pathlib import Path
@@ -86,8 +85,6 @@ def run(
             # First, so that the worker starts up while this process does its own imports.
             service = stack.enter_context(private_service(families)) if url is None else url
 
-            # httpx does without its own command line, which takes longer to import than it does.
-            sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
             from service.cli.run.client import connect
             from service.cli.run.job import run_job
 

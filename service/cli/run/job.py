@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import typer
+from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TimeElapsedColumn
 
 from schemas.jobs import UNFINISHED, Job
 from service.cli.run.client import Answer, Client
@@ -21,9 +23,6 @@ from service.reports.wording import figure
 
 @contextmanager
 def _progress_bar(queued: str) -> Iterator[Callable[[Job], None]]:
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, SpinnerColumn, TimeElapsedColumn
-
     columns = SpinnerColumn(), "{task.description}", BarColumn(24), TimeElapsedColumn()
     console = Console(stderr=True)
     with Progress(*columns, "{task.fields[best]}", console=console, transient=True) as bar:
@@ -45,11 +44,6 @@ def _progress_bar(queued: str) -> Iterator[Callable[[Job], None]]:
 
 def _follow(client: Client, answer: Answer, show: Callable[[Job], None] | None) -> Answer:
     try:
-        if client.private:
-            # Its API is in this process, which has nothing else to do while the worker fits.
-            from service.reports.artifacts import warm_up
-
-            warm_up(answer.job)
         while answer.job.state in UNFINISHED:
             if show:
                 show(answer.job)
