@@ -14,20 +14,20 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import print_header, print_row
 from benchmarks.trust_problems import PROBLEMS, Problem
+from engine.context import never_cancelled
 from engine.data.training_data import Fold
-from engine.evaluation import metrics
 from engine.evaluation.cv_results import trial
-from engine.evaluation.intervals import error_interval
-from engine.families.base import never_cancelled
-from schemas.candidates import Single
-from schemas.spec import TASK_METRICS
+from engine.evaluation.metrics import metrics_for
+from schemas.candidates import AnySingle
+from tests import errors
+from tests.errors import error_interval
 from tests.inline import rows_of, run_inline
 from tests.training_data import make_data
 
 FRESH_ROWS = 20_000
 TEST_ROWS = (40, 200, 2_000)
 TABLE_ROWS = (100, 300, 1_000, 5_000, 20_000)
-CANDIDATE = TypeAdapter(Single)
+CANDIDATE = TypeAdapter(AnySingle)
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Run:
 
 
 def metrics_of(problem):
-    return TASK_METRICS["classification" if problem.kind.classes else "regression"]
+    return metrics_for("classification" if problem.kind.classes else "regression")
 
 
 def grid(problem):
@@ -83,7 +83,7 @@ def intervals(problems=PROBLEMS, winners=2, draws=25):
 
 def covered(problem, y, predicted, draws, random):
     for metric in metrics_of(problem):
-        truth = metrics.error(metric, y, predicted)
+        truth = errors.error(metric, y, predicted)
         for size in TEST_ROWS:
             for _ in range(draws):
                 rows = random.integers(len(y), size=5 * size)

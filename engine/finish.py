@@ -9,7 +9,7 @@ from engine.arrays import Ints
 from engine.context import Context
 from engine.data.preparation import Prepared
 from engine.data.training_data import TrainingData
-from engine.diagnosis import diagnose
+from engine.diagnosis import diagnose, diagnose_late
 from engine.evaluation import test_set
 from engine.evaluation.cv_results import CvResult, baseline
 from engine.evaluation.findings import after_search
@@ -19,49 +19,28 @@ from engine.evaluation.ties import standard_error, tied
 from engine.export import artifacts
 from engine.export.final_fit import read_export
 from engine.search.blending import mix
-from engine.search.budget import Clock
-from engine.search.fitting import fit_seconds, unit_seconds
+from engine.search.budget import TimeBudget
+from engine.search.limits import SizeLimits
+from engine.search.units import fit_seconds, unit_seconds
+from schemas.artifacts import CANDIDATE_TRANSFORMS_FILE, ONNX_MODEL, ROWS_FILE, TRANSFORMS
 from schemas.diagnosis import Diagnosis
 from schemas.errors import ProblemError
 from schemas.results import Result
 from schemas.spec import Spec
-from schemas.work import (
-    CANDIDATE_TRANSFORMS_FILE,
-    ROWS_FILE,
-    Done,
-    Outcome,
-    Output,
-    Plan,
-    Round,
-    Unit,
-)
-
-LEAST_DIAGNOSIS_SECONDS = 0.2
-DIAGNOSIS_SHARE_OF_LIMIT = 0.08
-LOADING_SECONDS_PER_CELL = 7e-8
-
-
-def closing_seconds(prepared: Prepared) -> float:
-    """What scoring the winner and storing its files takes, whichever candidate wins."""
-    table = prepared.table
-    return 0.1 + table.rows * (1.5e-7 + 1e-8 * (len(table.columns) + 5 * prepared.data.classes))
-
-
-def is_hurried(data: TrainingData, spec: Spec) -> bool:
-    """A second worker would be loading the table until the limit, so a round gets one unit."""
-    loading = LOADING_SECONDS_PER_CELL * data.table.rows * len(data.table.columns)
-    return (spec.time_limit or 0) < 2.6 * loading
+from schemas.work import Done, Outcome, Output, Plan, Round, Unit
 
 
 def predicted_rows(prepared: Prepared, spec: Spec) -> Ints:
     """The training data's rows, then the test rows unless they are sealed."""
-    return np.concatenate([prepared.non_test_rows, prepared.test[: None if spec.score_test else 0]])
+    if not spec.score_test:
+        return prepared.non_test_rows
+    return np.concatenate([prepared.non_test_rows, prepared.test])
 
 
 def choose(
-    plan: Plan, prepared: Prepared, result: Result, board: Leaderboard, done: Sequence[Done]
+    plan: Plan, result: Result, board: Leaderboard, done: Sequence[Done], budget: TimeBudget
 ) -> Round | Outcome:
-    spec, data = plan.spec, prepared.data
+    spec, data = plan.spec, board.data
     candidates = [
         skipped(each.candidate)
         if each.candidate.state == "pending"
@@ -93,10 +72,10 @@ def choose(
         )
         for name in sorted(members, key=lambda name: -fit_seconds(singles[name], data))
     ]
-    if spec.diagnose and not is_hurried(data, spec):
-        losses, budget = winner.losses.tolist(), _diagnosis_budget(board, done, spec)
+    if spec.diagnose:
+        losses, seconds = winner.losses.tolist(), budget.for_diagnosis(_search_seconds(done, data))
         units.append(
-            Unit(key="diagnose", kind="diagnose", result=decided, losses=losses, budget=budget)
+            Unit(key="diagnose", kind="diagnose", result=decided, losses=losses, budget=seconds)
         )
     return Round(decided, units, len(data.folds))
 
@@ -105,12 +84,11 @@ def _spread(cv_result: CvResult, board: Leaderboard) -> float | None:
     return None if cv_result.candidate.cv_error is None else standard_error(cv_result, board.data)
 
 
-def _diagnosis_budget(board: Leaderboard, done: Sequence[Done], spec: Spec) -> float:
+def _search_seconds(done: Sequence[Done], data: TrainingData) -> float:
     """From estimates and not from the clock, so that the same job gets the same diagnosis."""
-    units = [unit_seconds(each.unit, board.data) for each in done if each.scores]
-    most = DIAGNOSIS_SHARE_OF_LIMIT * (spec.time_limit or 0)
+    units = [unit_seconds(each.unit, data) for each in done if each.scores]
     # The search was spread over workers, two as a rule, and the diagnosis has one.
-    return max(LEAST_DIAGNOSIS_SECONDS, min(max(sum(units) / 2, 0.9 * max(units)), most))
+    return max(sum(units) / 2, 0.9 * max(units))
 
 
 def _nothing_fitted(result: Result, spec: Spec) -> ProblemError:
@@ -125,13 +103,14 @@ def _nothing_fitted(result: Result, spec: Spec) -> ProblemError:
     )
 
 
-def run_diagnosis(unit: Unit, prepared: Prepared, spec: Spec, context: Context) -> Output:
-    result, data = unit.result, prepared.data
+def run_diagnosis(
+    unit: Unit, data: TrainingData, spec: Spec, budget: TimeBudget, sizes: SizeLimits
+) -> Output:
+    result = unit.result
     assert result and result.selected
     candidate = next(each for each in result.candidates if each.id == result.selected.id)
     winner = CvResult(candidate, np.array(unit.losses))
-    check_cancelled = Clock(context, closing_seconds(prepared)).check_cancelled
-    diagnosis = diagnose(data, spec, result, winner, baseline(data), unit.budget, check_cancelled)
+    diagnosis = diagnose(data, spec, result, winner, unit.budget, budget.check, sizes.allows)
     return Output(blob=diagnosis.model_dump_json().encode())
 
 
@@ -168,18 +147,15 @@ def close(
     diagnosis = None
     if "diagnose" in last and last["diagnose"].has_blob:
         diagnosis = Diagnosis.model_validate_json(context.read("diagnose"))
-    elif spec.diagnose and "diagnose" not in last:
-        check_cancelled, budget = (
-            Clock(context, closing_seconds(prepared)).check_cancelled,
-            LEAST_DIAGNOSIS_SECONDS,
-        )
-        diagnosis = diagnose(data, spec, result, winner, baseline(data), budget, check_cancelled)
+    elif spec.diagnose:
+        # Its unit was lost or came too late, so this says what needs no further fit.
+        diagnosis = diagnose_late(data, spec, winner)
 
     transforms = artifacts.winner_transforms(selected, members, weights, target)
     others = artifacts.candidate_transforms(board, selected.id)
     files = {
-        "transforms.json": transforms.model_dump_json(exclude_none=True).encode(),
-        "model.onnx": artifacts.onnx_model(members, weights, target),
+        TRANSFORMS: transforms.model_dump_json(exclude_none=True).encode(),
+        ONNX_MODEL: artifacts.onnx_model(members, weights, target),
         CANDIDATE_TRANSFORMS_FILE: others.model_dump_json(exclude_none=True).encode(),
         ROWS_FILE: artifacts.rows_file(prepared, predicted_rows(prepared, spec), predictions),
         **(members[selected.id].files if selected.id in members else {}),

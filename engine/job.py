@@ -15,11 +15,13 @@ from engine.evaluation import cv_results
 from engine.evaluation.findings import before_search
 from engine.evaluation.leaderboard import Leaderboard
 from engine.export.final_fit import run_export
-from engine.search.auto.search import Search
-from engine.search.budget import Clock
-from engine.search.fitting import read_fits, requested_units, run_fit
+from engine.search.auto import rounds
+from engine.search.budget import TimeBudget
+from engine.search.fitting import run_fit
+from engine.search.limits import SizeLimits
 from engine.search.scoring import Scored
-from schemas.candidates import Auto
+from engine.search.stored_fits import read_fits
+from engine.search.units import requested_units
 from schemas.errors import ProblemError
 from schemas.results import Baseline, Candidate, Result, Rows
 from schemas.work import Done, FoldScore, Outcome, Output, Plan, Round, Unit
@@ -51,25 +53,32 @@ class Job:
         if done and done[-1].unit.kind != "fit":
             return finish.close(self.plan, self.prepared, result, board, done, context)
 
-        limit = self.plan.spec.time_limit or 0.0
-        units = [] if done else requested_units(board.singles(), data, limit)
-        clock = Clock(context, finish.closing_seconds(self.prepared))
-        if auto := next((each for each in self.plan.candidates if isinstance(each, Auto)), None):
-            board, proposed = Search(auto, self.plan.spec, board, done, clock).step()
+        budget = self._budget(context)
+        units = [] if done else requested_units(board.singles(), data, budget.limit)
+        if self.plan.searches:
+            board, proposed = rounds.next_round(self.plan, board, done, budget, self._sizes)
             units = proposed + units
         if not units:
-            return finish.choose(self.plan, self.prepared, result, board, done)
+            return finish.choose(self.plan, result, board, done, budget)
         listed = result.model_copy(update={"candidates": board.candidates})
         return Round(listed, units, len(data.folds))
 
     def run(self, unit: Unit, context: Context) -> Output:
-        prepared, spec = self.prepared, self.plan.spec
+        prepared, spec, data = self.prepared, self.plan.spec, self.prepared.data
         if unit.kind == "fit":
-            alone = len(self.plan.candidates) == 1 and not prepared.data.blending
-            return run_fit(unit, prepared.data, context, finish.closing_seconds(prepared), alone)
+            alone = len(self.plan.candidates) == 1 and not data.blending
+            return run_fit(unit, data, self._budget(context), alone)
         if unit.kind == "export":
             return run_export(unit, prepared, finish.predicted_rows(prepared, spec), context)
-        return finish.run_diagnosis(unit, prepared, spec, context)
+        return finish.run_diagnosis(unit, data, spec, self._budget(context), self._sizes)
+
+    def _budget(self, context: Context) -> TimeBudget:
+        return TimeBudget.start(self.plan.spec.time_limit or 0.0, self.prepared, context)
+
+    @cached_property
+    def _sizes(self) -> SizeLimits:
+        plan = self.plan
+        return SizeLimits(plan.spec, plan.columns, self.prepared.table.rows, plan.limits)
 
     def _result(self) -> Result:
         spec = self.plan.spec
@@ -94,7 +103,7 @@ class Job:
         if spec.split.has_cv and baseline.cv_error is None:
             detail = f"The cv rows hold one class, so they have no {spec.metric}. Use `folds`."
             raise ProblemError("metric_undefined", detail)
-        specs = [each for each in self.plan.candidates if not isinstance(each, Auto)]
+        specs = self.plan.listed
         update = {
             "rows": prepared.rows,
             "baseline": Baseline(train_error=baseline.train_error, cv_error=baseline.cv_error),
@@ -106,7 +115,7 @@ class Job:
     def _read(self, done: Done, context: Context) -> list[Scored]:
         unit = done.unit
         if unit.kind == "fit" and done.failure:
-            nothing = np.zeros(len(self.prepared.data.block_rows))
+            nothing = np.zeros(len(self.prepared.data.block_sizes))
             return [
                 Scored(FoldScore(candidate=name, fold=unit.folds[0], failure=done.failure), nothing)
                 for name in unit.candidates
@@ -114,5 +123,5 @@ class Job:
         if not done.scores:
             return []
         if unit.key not in self._fits:
-            self._fits[unit.key] = read_fits(done, context)
+            self._fits[unit.key] = read_fits(done, context.read(unit.key))
         return self._fits[unit.key]

@@ -8,9 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from engine.context import Context
-from engine.export.artifacts import arrow_column
-from engine.families.base import never_cancelled
+from engine.context import Context, never_cancelled
 from engine.job import Job
 from schemas.candidates import Polynomial
 from schemas.datasets import Column
@@ -37,9 +35,8 @@ def run_here(plan: Plan, parquet: bytes) -> Outcome:
 def rehearse() -> None:
     """Run a tiny job, so that no real one waits for validators and lazy imports."""
     x = np.linspace(0, 1, 50)
-    cells = [arrow_column(values, np.ones(len(x), bool)) for values in (x, np.sin(9 * x))]
     sink = pa.BufferOutputStream()
-    pq.write_table(pa.Table.from_arrays(cells, ["x", "y"]), sink)
+    pq.write_table(pa.table({"x": x, "y": np.sin(9 * x)}), sink)
     plan = Plan(
         spec=Spec(target="y", task="regression", metric="mse", features=["x"], time_limit=60),
         columns=[Column(name=name, type="number", missing=0, distinct=len(x)) for name in "xy"],

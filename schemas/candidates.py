@@ -1,15 +1,20 @@
 """One candidate of each family, with a single value for each parameter."""
 
-from itertools import pairwise
-from math import comb
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
 from schemas.base import Schema
+from schemas.unions import OneOf
 
-Count = Annotated[int, Field(ge=1, le=1_000_000)]
-Penalty = Annotated[float, Field(ge=0, le=1e30)]
+MOST_COUNT = 1_000_000
+MOST_LAMBDA = 1e30
+MOST_DEGREE = 100
+MOST_MEMBERS = 100
+
+Count = Annotated[int, Field(ge=1, le=MOST_COUNT)]
+Penalty = Annotated[float, Field(ge=0, le=MOST_LAMBDA)]
 Rate = Annotated[float, Field(gt=0, le=1e30)]
 Share = Annotated[float, Field(gt=0, le=1)]
 Features = Annotated[list[str], Field(min_length=1, fail_fast=True)]
@@ -31,12 +36,33 @@ class BaseCandidate(Schema):
         """Equal for equal candidates."""
         return self.model_dump_json()
 
+    @property
+    def count(self) -> int:
+        """What it counts for against the limit on candidates."""
+        return 1
 
-class Polynomial(BaseCandidate):
+    def parts(self) -> "list[Single]":
+        """The models that it is known to need."""
+        return []
+
+    def columns(self, default: Sequence[str]) -> list[str]:
+        """Those that it may use, where the job's features are `default`."""
+        lists = [each.features or default for each in self.parts()] or [self.features or default]
+        return list(dict.fromkeys(name for names in lists for name in names))
+
+
+class Single(BaseCandidate):
+    """One model. Each family has a subclass."""
+
+    def parts(self) -> "list[Single]":
+        return [self]
+
+
+class Polynomial(Single):
     """Ridge or logistic regression on scaled polynomial terms."""
 
     family: Literal["polynomial"] = "polynomial"
-    degree: Annotated[int, Field(ge=1, le=100)] = 1
+    degree: Annotated[int, Field(ge=1, le=MOST_DEGREE)] = 1
     lambda_: Penalty = Field(default=0.0, alias="lambda")
     knots: Annotated[int, Field(ge=0, le=1000)] = 0
     standardize_first: bool = True
@@ -46,12 +72,8 @@ class Polynomial(BaseCandidate):
         "Machine precision when null.",
     )
 
-    def terms(self, numeric: int, indicators: int) -> int:
-        """Powers and hinges of the numeric columns, then each indicator once."""
-        return comb(numeric + self.degree, self.degree) - 1 + numeric * self.knots + indicators
 
-
-class Network(BaseCandidate):
+class Network(Single):
     """ReLU layers and a linear output, trained with Adam."""
 
     family: Literal["network"] = "network"
@@ -65,15 +87,8 @@ class Network(BaseCandidate):
         default=0, description="Each numeric column also enters as ramps between these quantiles."
     )
 
-    def inputs(self, numeric: int, indicators: int) -> int:
-        """At most: a column with few distinct values has fewer ramps."""
-        return numeric * (self.knots + 2 if self.knots else 1) + indicators
 
-    def parameters(self, inputs: int, outputs: int) -> int:
-        return sum((left + 1) * right for left, right in pairwise([inputs, *self.hidden, outputs]))
-
-
-class Boosting(BaseCandidate):
+class Boosting(Single):
     """Histogram gradient boosting."""
 
     family: Literal["boosting"] = "boosting"
@@ -92,7 +107,7 @@ class Boosting(BaseCandidate):
     )
 
 
-class Forest(BaseCandidate):
+class Forest(Single):
     """A random forest, or extremely randomised trees."""
 
     family: Literal["forest"] = "forest"
@@ -109,14 +124,22 @@ class Forest(BaseCandidate):
     )
 
 
-Single = Annotated[Polynomial | Network | Boosting | Forest, Field(discriminator="family")]
+def family_names() -> tuple[str, ...]:
+    return tuple(spec.model_fields["family"].default for spec in Single.__subclasses__())
+
+
+AnySingle = Annotated[Single, OneOf(Single.__subclasses__)]
 
 
 class Blend(BaseCandidate):
     """A weighted mean of other candidates. The weights are fitted on out-of-fold predictions."""
 
     family: Literal["blend"] = "blend"
-    members: Annotated[list[Single], Field(min_length=1, max_length=100)]
+    members: Annotated[list[AnySingle], Field(min_length=1, max_length=MOST_MEMBERS)]
+
+    @property
+    def count(self) -> int:
+        return 1 + len(self.members)
 
     def parts(self) -> list[Single]:
         """The members, with the blend's `features` where they have none of their own."""
@@ -128,16 +151,11 @@ class Auto(BaseCandidate):
 
     family: Literal["auto"] = "auto"
 
-    @staticmethod
-    def folds(rows: int, time_limit: float) -> int | None:
-        """Fewer folds leave more time for each fit. None means one cv set, and so no refit."""
-        pace = rows / time_limit
-        return 5 if pace <= 400 else 3 if pace <= 10_000 else None
+
+def requestable() -> list[type[BaseCandidate]]:
+    return [*Single.__subclasses__(), Blend, Auto]
 
 
-CandidateSpec = Annotated[
-    Polynomial | Network | Boosting | Forest | Blend, Field(discriminator="family")
-]
-Requested = Annotated[
-    Polynomial | Network | Boosting | Forest | Blend | Auto, Field(discriminator="family")
-]
+# What a result lists, and what a spec may ask for.
+CandidateSpec = Annotated[Single | Blend, OneOf(lambda: [*Single.__subclasses__(), Blend])]
+Requested = Annotated[BaseCandidate, OneOf(requestable)]

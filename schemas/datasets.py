@@ -36,6 +36,11 @@ class Column(Schema):
         description=f"The rows that hold each value, where there are at most {FEW_VALUES} values.",
     )
 
+    @property
+    def varies(self) -> bool:
+        """A blank is a value."""
+        return self.distinct >= (1 if self.missing else 2)
+
 
 class ReadOptions(Schema):
     """What settles an ambiguous file. All are worked out from the file when left out."""

@@ -1,16 +1,16 @@
 """Candidates as a spec writes them, where each parameter takes a value or a list of values."""
 
 from collections.abc import Callable, Iterator
-from functools import partial, reduce
+from functools import cache, partial
 from itertools import product
 from math import prod
-from operator import or_
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, get_args
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Discriminator, Field, Tag, create_model
 
 from schemas.base import Schema
-from schemas.candidates import BaseCandidate, Requested
+from schemas.candidates import BaseCandidate, Requested, requestable
+from schemas.unions import OneOf
 
 _LIST_VALUED = {"features", "hidden", "members"}
 
@@ -45,6 +45,8 @@ class Grid(Schema):
             yield self.single.model_construct(**dict(zip(axes, values, strict=True)))
 
 
+# A model's validator knows the classes of its fields, so each grid is made once.
+@cache
 def _grid_of(single: type[BaseCandidate]) -> type[Grid]:
     fields: dict[str, Any] = {}
     for name, field in single.model_fields.items():
@@ -62,8 +64,4 @@ def _grid_of(single: type[BaseCandidate]) -> type[Grid]:
     return grid
 
 
-if TYPE_CHECKING:
-    AnyGrid = Grid
-else:
-    _GRIDS = map(_grid_of, get_args(get_args(Requested)[0]))
-    AnyGrid = Annotated[reduce(or_, _GRIDS), Field(discriminator="family")]
+AnyGrid = Annotated[Grid, OneOf(lambda: [_grid_of(each) for each in requestable()])]

@@ -8,7 +8,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from schemas.families import FAMILIES, FamilyName
+from schemas.candidates import family_names
 from schemas.limits import Limits
 
 _SCHEMES = {
@@ -45,7 +45,7 @@ class Settings(Limits, BaseSettings):
     webhook_attempts: PositiveInt = 10
     webhook_backoff_seconds: PositiveFloat = 5.0
 
-    warm_up: Annotated[tuple[FamilyName, ...], NoDecode] = FAMILIES
+    warm_up: Annotated[tuple[str, ...], NoDecode] = Field(default_factory=family_names)
     compile_ahead: bool = True
     lease_seconds: float = Field(default=10.0, ge=1)
     max_attempts: PositiveInt = 5
@@ -77,6 +77,13 @@ class Settings(Limits, BaseSettings):
     @classmethod
     def _split_names(cls, names: object) -> object:
         return [name.strip() for name in names.split(",")] if isinstance(names, str) else names
+
+    @field_validator("warm_up")
+    @classmethod
+    def _check_families(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        if not set(names) <= set(family_names()):
+            raise ValueError(f"name families from {', '.join(family_names())}")
+        return names
 
     @field_validator("api_keys", mode="before")
     @classmethod

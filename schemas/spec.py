@@ -1,8 +1,6 @@
 """The spec: what a client asks for."""
 
-from itertools import count
-from math import ceil
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, HttpUrl, SecretStr
 
@@ -17,14 +15,7 @@ ClassificationMetric = Literal[
 ]
 MetricName = Literal[RegressionMetric, ClassificationMetric]
 
-# The first of each is the task's default.
-TASK_METRICS: dict[Task, tuple[MetricName, ...]] = {
-    "regression": get_args(RegressionMetric),
-    "classification": get_args(ClassificationMetric),
-}
-
 PARTS = ("train", "cv", "test", "unused")
-MIN_TRAIN_ROWS = 2
 
 
 class Split(Schema):
@@ -45,36 +36,6 @@ class Split(Schema):
     @property
     def has_cv(self) -> bool:
         return self.folds is not None or self.cv > 0
-
-    @property
-    def pieces(self) -> int:
-        """How many ways the rows that are not test rows are divided."""
-        return self.folds + (self.method == "time") if self.folds else 1 + bool(self.cv)
-
-    def held_out(self, rows: int) -> int:
-        """The size of the first random draw, half of which becomes the test rows."""
-        return ceil(2 * self.test * rows)
-
-    def test_rows(self, rows: int) -> int:
-        return ceil(self.held_out(rows) / 2)
-
-    def cv_rows(self, rows: int) -> int:
-        """The size of the one cv set."""
-        if self.folds or not self.cv:
-            return 0
-        if self.cv == self.test:
-            return max(1, self.held_out(rows) // 2)
-        return max(1, round(self.cv * rows))
-
-    def rows_needed(self) -> int:
-        """The fewest rows (or groups, or times) that fill every part. Needs cv + test < 1."""
-        rest = max(MIN_TRAIN_ROWS + 1, self.pieces) if self.folds else MIN_TRAIN_ROWS
-        share = 1 - self.test - (0 if self.folds else self.cv)
-        return next(
-            rows
-            for rows in count(max(rest, int(1 / share)), max(1, int(0.01 / share)))
-            if rows - self.test_rows(rows) - self.cv_rows(rows) >= rest
-        )
 
 
 class Webhook(Schema):

@@ -63,19 +63,19 @@ class Powers(Schema):
     powers: list[list[int]]
 
 
-class TreeInputs(Schema):
-    """A new matrix, read from the raw columns in order. Nothing is filled: missing stays NaN.
+class TreeInputsStep(Schema):
+    """A new matrix, read from the raw columns in order.
 
-    A number gives itself. A date gives itself, then value − period·floor(value/period) for each
-    period. A category gives the row of `scores[name]` at its position in `categories`, or the last
-    row for any other value.
+    A number gives itself. A missing one stays NaN if `indicator` is set, and else takes `fill`. A
+    date gives the same, then value − period·floor(value/period) for each period. A category gives
+    the row of `scores[name]` at its position in `categories`, or the last row for any other value.
     """
 
     step: Literal["tree_inputs"] = "tree_inputs"
     scores: dict[str, list[list[float]]]
 
 
-Step = Annotated[Scale | Hinges | Powers | TreeInputs, Field(discriminator="step")]
+Step = Annotated[Scale | Hinges | Powers | TreeInputsStep, Field(discriminator="step")]
 
 
 class Transforms(Schema):

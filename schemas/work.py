@@ -10,15 +10,12 @@ from statistics import fmean
 from typing import Literal
 
 from schemas.base import Schema
-from schemas.candidates import Requested, Single
+from schemas.candidates import AnySingle, Auto, Blend, Requested, Single
 from schemas.datasets import Column, Read
 from schemas.errors import Problem
+from schemas.limits import Limits
 from schemas.results import Candidate, Finding, Result
 from schemas.spec import Spec
-
-# Stored beside the artifacts, for the service to render downloads from.
-ROWS_FILE = "rows.parquet"  # row, part, fold, actual, predicted: a line for each row of the table
-CANDIDATE_TRANSFORMS_FILE = "candidate_transforms.json"  # a CandidateTransforms
 
 
 class Plan(Schema):
@@ -30,6 +27,19 @@ class Plan(Schema):
     findings: list[Finding] = []
     # How the training file was read, which `predict` follows even after the dataset is deleted.
     read: Read | None = None
+    # Those in force when it was accepted, which `auto` and the advice keep to.
+    limits: Limits = Limits()
+
+    @property
+    def searches(self) -> list[Auto]:
+        """The distinct ones among the candidates."""
+        autos = (each for each in self.candidates if isinstance(each, Auto))
+        return list({each.key: each for each in autos}.values())
+
+    @property
+    def listed(self) -> list[Single | Blend]:
+        """The other candidates."""
+        return [each for each in self.candidates if isinstance(each, Single | Blend)]
 
 
 class Unit(Schema):
@@ -37,7 +47,7 @@ class Unit(Schema):
 
     key: str
     kind: Literal["fit", "export", "diagnose"]
-    candidates: dict[str, Single] = {}
+    candidates: dict[str, AnySingle] = {}
     folds: list[int] = []
     # The units whose blobs this one reads.
     sources: list[str] = []

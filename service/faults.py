@@ -10,6 +10,7 @@ from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from schemas.errors import Fault, ProblemError
+from schemas.unions import OneOf
 
 Model = TypeVar("Model", bound=BaseModel)
 Path = Sequence[str | int]
@@ -140,5 +141,7 @@ def _is_tagged(model: type[BaseModel], tag: str | int) -> bool:
 def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         yield annotation
+    if isinstance(annotation, OneOf):
+        yield from annotation.members()
     for argument in get_args(annotation):
         yield from _models_in(argument)

@@ -13,6 +13,7 @@ from typing import Any
 
 from sqlalchemy import bindparam, delete, select, update
 
+from schemas.artifacts import ARTIFACTS
 from schemas.errors import Problem
 from schemas.jobs import UNFINISHED, Progress
 from schemas.results import Result
@@ -31,9 +32,6 @@ from store.views import Record
 _INLINE_BYTES = 128 * 1024
 # Workers renew their leases every second, so a longer silence was no ordinary pause.
 _OUTAGE_SECONDS = 2.5
-
-_DOWNLOADS = ("transforms.json", "model.onnx", "model.keras")
-_RENDERED = ("split.csv", "predictions.csv", "leaderboard.csv", "report.html")
 
 _OF_JOB = units.c.job_id == JOB
 HELD = units.c.token == bindparam("held")
@@ -206,7 +204,9 @@ class Claims:
         progress = views.progress_of(result)
         if outcome.error is None:
             files = self._store_files(claim, outcome)
-            names = [*(name for name in _DOWNLOADS if name in outcome.files), *_RENDERED]
+            names = [
+                name for name, kind in ARTIFACTS.items() if kind.rendered or name in outcome.files
+            ]
             paths = {name: f"/v1/jobs/{claim.job_id}/artifacts/{name}" for name in names}
             result = result.model_copy(update={"artifacts": paths})
             progress = Progress(done=progress.total, total=progress.total)

@@ -58,7 +58,7 @@ class Jobs:
         spec = plan.spec
         dataset_id = ids.checked(spec.dataset or "", "dataset")
         job_id, now = ids.new_id(), time.time()
-        steps = 1 + sum(candidate.family != "auto" for candidate in plan.candidates)
+        steps = 1 + len(plan.listed)
         written = {"spec": spec.model_dump_json(), "plan": plan.model_dump_json()}
         with self._database.writing(durable=True) as transaction:
             self._database.lock(transaction, f"owner {owner}")
@@ -77,7 +77,7 @@ class Jobs:
                 subject=_hash(owner, digest, spec.target),
                 idempotency_key=idempotency and _hash(owner, idempotency.key),
                 fingerprint=idempotency and _hash(idempotency.fingerprint),
-                searches=any(candidate.family == "auto" for candidate in plan.candidates),
+                searches=bool(plan.searches),
                 state="queued",
                 created_at=now,
                 time_limit=spec.time_limit or self._settings.max_time_limit,

@@ -5,11 +5,13 @@ import io
 import numpy as np
 import pandas as pd
 
+from engine.evaluation.metrics import metrics_for
 from engine.rehearsal import run_here
-from schemas.candidates import Auto
+from engine.search.auto.rounds import fold_count
+from schemas.artifacts import ROWS_FILE
 from schemas.datasets import Column
-from schemas.spec import TASK_METRICS, Spec
-from schemas.work import ROWS_FILE, Plan
+from schemas.spec import Spec
+from schemas.work import Plan
 
 
 def plan_for(frame, **spec):
@@ -30,13 +32,13 @@ def plan_for(frame, **spec):
     unused = [spec["target"], split.get("column"), *spec.get("exclude", [])]
     defaults = {
         "task": task,
-        "metric": TASK_METRICS[task][0],
+        "metric": metrics_for(task)[0],
         "features": [name for name in frame if name not in unused],
         "time_limit": 3600 if "candidates" in spec else 30,
     }
     resolved = defaults | spec
     if "candidates" not in spec and not {"folds", "cv"} & set(split):
-        split["folds"] = Auto.folds(len(frame), resolved["time_limit"])
+        split["folds"] = fold_count(len(frame), resolved["time_limit"])
     resolved = Spec.model_validate(resolved | {"split": split})
     candidates = [each for grid in resolved.candidates for each in grid.expand()]
     plan = Plan(spec=resolved, columns=columns, candidates=candidates)

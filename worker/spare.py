@@ -15,7 +15,7 @@ from multiprocessing.process import BaseProcess
 from celery.platforms import set_pdeathsig
 
 from engine.context import Context
-from engine.search.fitting import unit_seconds
+from engine.search.units import unit_seconds
 from schemas.errors import ProblemError
 from schemas.settings import Settings
 from schemas.work import Round

@@ -2,11 +2,9 @@
 
 import logging
 import threading
-from importlib import import_module
 
-from engine.families import family
+from engine.families import FAMILIES, family_of
 from engine.rehearsal import rehearse
-from schemas.candidates import Blend
 from schemas.results import Result
 from schemas.settings import Settings
 from schemas.work import FoldScore, Plan, Unit
@@ -14,40 +12,37 @@ from worker.slots import Slot
 
 logger = logging.getLogger(__name__)
 
-# TensorFlow hangs in a process that was forked after it started.
-_AFTER_FORK = "network"
-
 
 def warm_up_before_fork(settings: Settings) -> None:
     """A process that replaces a killed one then has these at once."""
     for schema in (Plan, Unit, FoldScore, Result):
         schema.model_rebuild()
     rehearse()
-    for name in settings.warm_up:
-        if name != _AFTER_FORK:
-            family(name).warm_up()
+    _warm_up([name for name in settings.warm_up if FAMILIES[name].survives_fork], settings)
 
 
 def warm_up_after_fork(settings: Settings, slot: Slot) -> None:
-    """In the background, so that jobs without a network do not wait for it."""
+    """In the background, so that jobs of the other families do not wait for it."""
+    names = [name for name in settings.warm_up if not FAMILIES[name].survives_fork]
 
     def warm_up() -> None:
-        try:
-            import_module(f"engine.families.{_AFTER_FORK}.training")
-            if settings.compile_ahead:
-                family(_AFTER_FORK).warm_up()
-        except Exception:
-            logger.exception("networks could not be warmed up")
+        _warm_up(names, settings)
         slot.warm = True
 
-    slot.warm = _AFTER_FORK not in settings.warm_up
-    if not slot.warm:
+    slot.warm = not names
+    if names:
         threading.Thread(target=warm_up, name="warm-up", daemon=True).start()
 
 
 def needs_warm_process(plan: Plan) -> bool:
-    return any(
-        member.family in (_AFTER_FORK, "auto")
-        for candidate in plan.candidates
-        for member in (candidate.members if isinstance(candidate, Blend) else [candidate])
-    )
+    families = (family_of(part) for each in plan.candidates for part in each.parts())
+    return bool(plan.searches) or not all(family.survives_fork for family in families)
+
+
+def _warm_up(names: list[str], settings: Settings) -> None:
+    """A family that cannot load fails its own fits with the cause, and the others still work."""
+    for name in names:
+        try:
+            FAMILIES[name].warm_up(settings.compile_ahead)
+        except Exception:
+            logger.exception("a family could not be warmed up", extra={"family": name})

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from schemas.spec import TASK_METRICS
+from engine.evaluation.metrics import metrics_for
 
 RIDGE = {"family": "polynomial", "degree": [1, 2], "lambda": [0.1, 1, 10]}
 LINEAR = RIDGE | {"degree": 1}
@@ -32,7 +32,7 @@ class Case:
 
     def full_spec(self):
         task = "classification" if self.classes else "regression"
-        plain = {"target": "y", "task": task, "metric": TASK_METRICS[task][0], "split": {}}
+        plain = {"target": "y", "task": task, "metric": metrics_for(task)[0], "split": {}}
         return plain | {"candidates": [RIDGE]} | self.spec
 
     def table(self):
@@ -71,7 +71,8 @@ def cases():
     yield Case("split: 5 folds", spec={"split": {"folds": 5}})
     for method in ("group", "time", "column"):
         yield Case(f"split: {method}", spec={"split": {"method": method, "column": "by"}})
-    for task, metrics in TASK_METRICS.items():
+    for task in ("regression", "classification"):
+        metrics = metrics_for(task)
         for metric in metrics:
             classes = 2 * (task == "classification")
             yield Case(f"metric: {metric}", classes=classes, spec={"metric": metric})

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.arrays import Ints
-from engine.data.columns import usual_spellings
+from engine.arrays import Floats, Ints
 from engine.data.duplicates import find_copies
+from engine.data.encoders import ENCODERS, column_widths
 from engine.data.split import CV, TEST, TRAIN, Assignment, assign
-from engine.data.table import Category, Table, read_table
+from engine.data.table import Table, read_table
 from engine.data.target import Target, fit_target, rare_classes, unseen_classes
 from engine.data.training_data import NO_ROWS, Fold, TrainingData
-from schemas.candidates import Auto, Blend
+from engine.evaluation.metrics import METRICS
+from schemas.candidates import Single
 from schemas.results import Finding, Rows
 from schemas.spec import PARTS, Split
 from schemas.work import Plan
@@ -24,6 +25,7 @@ class Prepared:
     # Every row of the feature columns, test rows included.
     table: Table
     target: Target
+    weights: Floats
     assignment: Assignment
     # The table's row for each row of the training data.
     non_test_rows: Ints
@@ -64,18 +66,21 @@ def prepare(plan: Plan, parquet: bytes) -> Prepared:
         non_test_rows = non_test_rows[np.argsort(groups[non_test_rows], kind="stable")]
     folds, final = _folds(assignment, non_test_rows, split)
     varying = table.select(name for name in features if name not in idle)
+    weights, non_test = np.ones(table.rows), varying.take(non_test_rows)
     data = TrainingData(
-        table=varying.take(non_test_rows),
+        table=non_test,
+        widths=column_widths(non_test, target.classes),
+        weights=weights[non_test_rows],
         y=target.y[non_test_rows],
         classes=target.classes,
-        metric=spec.metric,
+        metric=METRICS[spec.metric],
         seed=split.seed,
         features=[name for name in spec.features if name not in idle],
         folds=folds,
         final=final,
         groups=_non_test_groups(groups, non_test_rows, split),
         ordered=split.method == "time",
-        blending=any(isinstance(each, Auto | Blend) for each in plan.candidates),
+        blending=not all(isinstance(each, Single) for each in plan.candidates),
     )
     findings = [
         *plan.findings,
@@ -84,14 +89,13 @@ def prepare(plan: Plan, parquet: bytes) -> Prepared:
         *rare_classes(target, train),
         *unseen_classes(target, assignment.rows(CV), "cv"),
     ]
-    return Prepared(data, varying, target, assignment, non_test_rows, groups, findings)
+    return Prepared(data, varying, target, weights, assignment, non_test_rows, groups, findings)
 
 
 def _every_feature(plan: Plan) -> list[str]:
-    specs = [*plan.candidates]
-    specs += [part for spec in specs if isinstance(spec, Blend) for part in spec.members]
-    own = (name for spec in specs for name in spec.features or ())
-    return list(dict.fromkeys([*(plan.spec.features or ()), *own]))
+    default = plan.spec.features or []
+    own = (name for each in plan.candidates for name in each.columns(default=()))
+    return list(dict.fromkeys([*default, *own]))
 
 
 def _first_copies(table: Table, names: Sequence[str], usable: Ints) -> Ints | None:
@@ -125,17 +129,9 @@ def _folds(assignment: Assignment, non_test_rows: Ints, split: Split) -> tuple[l
 
 def _idle(table: Table, name: str, train: Ints) -> str | None:
     """The finding's code, if this column says nothing in the training rows."""
-    column = table.columns[name]
-    if isinstance(column, Category):
-        values = list(usual_spellings(column, train))
-        return None if len(values) > 1 else "constant_column" if values[0] else "empty_column"
-    # A glance at the first rows clears nearly every column.
-    for rows in (train[:16], train):
-        cells = column[rows]
-        blank = np.isnan(cells)
-        if not blank.all() and (cells != cells[0]).any():
-            return None
-    return "empty_column" if blank.all() else "constant_column"
+    if ENCODERS[table.types[name]].varies(table, name, train):
+        return None
+    return "empty_column" if table.blanks(name)[train].all() else "constant_column"
 
 
 def _column_findings(idle: dict[str, str]) -> list[Finding]:

@@ -10,10 +10,18 @@ import numpy as np
 
 from engine.arrays import Ints
 from engine.data.draws import cut, draw, interleave
+from engine.data.split_sizes import (
+    MIN_TRAIN_ROWS,
+    cv_size,
+    held_out,
+    pieces,
+    rows_needed,
+    test_size,
+)
 from engine.data.table import Table
 from schemas.errors import ProblemError
 from schemas.labels import match_spellings
-from schemas.spec import MIN_TRAIN_ROWS, PARTS, Spec, Split
+from schemas.spec import PARTS, Spec, Split
 
 TRAIN, CV, TEST, UNUSED = range(len(PARTS))
 NO_FOLD = -1
@@ -68,13 +76,13 @@ def _strata(table: Table, spec: Spec, rows: Ints) -> Ints | None:
 
 
 def _random(part: Ints, fold: Ints, split: Split, usable: Ints, strata: Ints | None) -> None:
-    train, held = draw(usable, split.held_out(len(usable)), strata, split.seed)
+    train, held = draw(usable, held_out(split, len(usable)), strata, split.seed)
     cv = held
     if len(held):
-        cv, test = draw(held, split.test_rows(len(usable)), strata, split.seed)
+        cv, test = draw(held, test_size(split, len(usable)), strata, split.seed)
         part[test] = TEST
     rest = np.concatenate([interleave(cv, strata), interleave(train, strata)])
-    _divide(part, fold, split, rest, split.cv_rows(len(usable)), strata)
+    _divide(part, fold, split, rest, cv_size(split, len(usable)), strata)
 
 
 def _by_column(part: Ints, fold: Ints, spec: Spec, usable: Ints, table: Table) -> None:
@@ -89,7 +97,7 @@ def _by_column(part: Ints, fold: Ints, spec: Spec, usable: Ints, table: Table) -
     rest = usable[(named == TRAIN) | (named == CV)]
     strata = _strata(table, spec, rest)
     rest = interleave(np.random.RandomState(split.seed).permutation(rest), strata)
-    cv_rows = split.cv_rows(int(np.count_nonzero(part != UNUSED)))
+    cv_rows = cv_size(split, int(np.count_nonzero(part != UNUSED)))
     _divide(part, fold, split, rest, min(cv_rows, len(rest) // 2), strata)
 
 
@@ -110,7 +118,7 @@ def _by_groups(
 ) -> None:
     """Line the groups up, latest or luckiest first, and cut off test, then cv or the folds."""
     _, first, sizes = np.unique(groups[usable], return_index=True, return_counts=True)
-    if len(sizes) < split.pieces + bool(split.test):
+    if len(sizes) < pieces(split) + (1 if split.test else 0):
         raise _too_few(f"{len(sizes)} distinct values of {split.column!r} have a target", split)
     order: Ints = np.arange(len(sizes))[::-1]
     test_rows = max(1, round(split.test * len(usable)))
@@ -127,15 +135,15 @@ def _by_groups(
     if split.test:
         test, order = np.split(order, [cut(sizes[order], test_rows)])
         group_part[test] = TEST
-    if len(order) < split.pieces:
+    if len(order) < pieces(split):
         raise _too_few(f"The test rows leave {len(order)} values of {split.column!r}", split)
     if split.folds:
         order = order[::-1]
-        for index, left in enumerate(range(split.pieces, 0, -1)):
+        for index, left in enumerate(range(pieces(split), 0, -1)):
             end = cut(sizes[order], sizes[order].sum() / left, spare=left - 1)
             group_fold[order[:end]], order = index, order[end:]
     elif split.cv:
-        group_part[order[: cut(sizes[order], split.cv_rows(len(usable)))]] = CV
+        group_part[order[: cut(sizes[order], cv_size(split, len(usable)))]] = CV
     part[usable], fold[usable] = group_part[groups[usable]], group_fold[groups[usable]]
 
 
@@ -156,6 +164,6 @@ def _too_few(fact: str, split: Split) -> ProblemError:
     return ProblemError(
         "too_few_rows",
         f"{fact}, because copies, groups and equal times each stay in one part. This split needs "
-        f"at least {split.rows_needed()} distinct ones. Add rows, or ask for fewer parts.",
+        f"at least {rows_needed(split)} distinct ones. Add rows, or ask for fewer parts.",
         pointer="/split",
     )

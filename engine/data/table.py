@@ -8,8 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from engine.arrays import Floats, Ints
-from schemas.datasets import Column
+from engine.arrays import Bools, Floats, Ints
+from schemas.datasets import Column, ColumnType
+
+# The columns are decoded about this many cells at a time, so that Arrow's copy stays small.
+CHUNK_CELLS = 2**22
 
 
 @dataclass(frozen=True)
@@ -30,11 +33,14 @@ class Category:
 
 @dataclass(frozen=True)
 class Table:
-    """Numbers and dates are floats, with NaN where a cell is missing."""
+    """Each column holds strings, or else floats with NaN where a cell is missing."""
 
     columns: Mapping[str, Floats | Category]
+    types: Mapping[str, ColumnType]
     rows: int
-    dates: frozenset[str] = frozenset()
+
+    def holds_strings(self, name: str) -> bool:
+        return isinstance(self.columns[name], Category)
 
     def numbers(self, name: str) -> Floats:
         column = self.columns[name]
@@ -51,51 +57,48 @@ class Table:
         column = self.columns[name]
         return column.codes if isinstance(column, Category) else column
 
-    def blanks(self, name: str) -> np.ndarray[tuple[int, ...], np.dtype[np.bool_]]:
+    def blanks(self, name: str) -> Bools:
         column = self.columns[name]
         if not isinstance(column, Category):
             return np.isnan(column)
         return np.equal(column.codes, 0 if column.values[0] == "" else -1)
 
+    def most_distinct(self, name: str) -> int:
+        """At most how many values it holds, blanks aside. Numbers are not counted."""
+        column = self.columns[name]
+        return sum(map(bool, column.values)) if isinstance(column, Category) else self.rows
+
     def select(self, names: Iterable[str]) -> "Table":
-        return Table({name: self.columns[name] for name in names}, self.rows, self.dates)
+        columns = {name: self.columns[name] for name in names}
+        return Table(columns, {name: self.types[name] for name in columns}, self.rows)
 
     def take(self, rows: Ints) -> "Table":
         columns = {name: each.take(rows) for name, each in self.columns.items()}
-        return Table(columns, len(rows), self.dates)
+        return Table(columns, self.types, len(rows))
 
 
 def read_table(parquet: bytes, columns: Sequence[Column]) -> Table:
     """Decode these columns of a dataset's blob."""
-    names = [column.name for column in columns]
-    words = [column.name for column in columns if column.type in ("category", "text")]
-    source = pq.ParquetFile(pa.BufferReader(parquet), read_dictionary=words)
+    types = {column.name: column.type for column in columns}
+    names, schema = list(types), pq.read_schema(pa.BufferReader(parquet))
+    strings = {field.name for field in schema if not pa.types.is_floating(field.type)}
+    source = pq.ParquetFile(pa.BufferReader(parquet), read_dictionary=strings)
     decoded: dict[str, Floats | Category] = {}
-    # A few columns at a time, so that Arrow's copy is never as large as the table.
-    step = max(1, 2**22 // max(1, source.metadata.num_rows))
+    step = max(1, CHUNK_CELLS // max(1, source.metadata.num_rows))
     for start in range(0, len(names), step):
         chunk = source.read(names[start : start + step], use_threads=False)
         for name in names[start : start + step]:
-            cells = chunk[name].combine_chunks()
-            is_words = pa.types.is_dictionary(cells.type)
-            decoded[name] = _category(cells) if is_words else _view(cells, np.float64, np.nan)
-    dates = frozenset(column.name for column in columns if column.type == "datetime")
-    return Table(decoded, source.metadata.num_rows, dates)
+            cells = chunk[name]
+            decoded[name] = _category(cells) if name in strings else cells.to_numpy()
+    return Table(decoded, types, source.metadata.num_rows)
 
 
-def _view(cells: pa.Array, dtype: type, missing: float) -> np.ndarray:
-    """Through the buffers, since `to_numpy` imports pandas where that is installed."""
-    present, data = cells.buffers()[:2]
-    values: np.ndarray = np.frombuffer(data, dtype, len(cells))
-    if not cells.null_count:
-        return values
-    bits = np.unpackbits(np.frombuffer(present, np.uint8), count=len(cells), bitorder="little")
-    return np.where(bits, values, missing)
-
-
-def _category(cells: pa.DictionaryArray) -> Category:
-    words = cells.dictionary.to_pylist() + [""] * bool(cells.null_count)
-    values = sorted(set(words))
+def _category(chunks: pa.ChunkedArray) -> Category:
+    cells = chunks.combine_chunks()
+    strings = cells.dictionary.to_pylist()
+    if cells.null_count:
+        strings.append("")
+    values = sorted(set(strings))
     position = {value: code for code, value in enumerate(values)}
-    recode = np.array([position[word] for word in words], np.int32)
-    return Category(recode[_view(cells.indices, np.int32, len(words) - 1)], values)
+    recode = np.array([position[each] for each in strings], np.int32)
+    return Category(recode[cells.indices.fill_null(len(strings) - 1).to_numpy()], values)

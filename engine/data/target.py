@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Array, Floats, Ints
-from engine.data.columns import usual_spellings
+from engine.data.spellings import usual_spellings
 from engine.data.table import Category, Table
 from engine.wording import listed
 from schemas.datasets import Column

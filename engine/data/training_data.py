@@ -1,19 +1,20 @@
 """All that fitting code may see of a job. It holds no test rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import blake2b
+from math import ceil
 
 import numpy as np
 
 from engine.arrays import Array, Floats, Ints
+from engine.data.shape import Shape, Width
 from engine.data.table import Table
-from engine.evaluation import metrics
+from engine.evaluation.metrics import Metric
+from engine.evaluation.sampling import independent_blocks
 from schemas.candidates import BaseCandidate
-from schemas.spec import MetricName
 
-MAX_BLOCKS = 200
 TRAIN_SAMPLE_ROWS = 4_000
 NO_ROWS: Ints = np.empty(0, np.intp)
 
@@ -28,7 +29,7 @@ class Fold:
 
     @property
     def sample_step(self) -> int:
-        return -(-len(self.train) // TRAIN_SAMPLE_ROWS)
+        return ceil(len(self.train) / TRAIN_SAMPLE_ROWS)
 
     @property
     def train_sample(self) -> Ints:
@@ -40,9 +41,13 @@ class TrainingData:
     table: Table
     # Floats, or codes below `classes`. A cv row of a class that no training row has is -1.
     y: Array
+    # What each row counts for in fits, errors and intervals.
+    weights: Floats
     # Zero for regression.
     classes: int
-    metric: MetricName
+    # At most what each column becomes.
+    widths: Mapping[str, Width]
+    metric: Metric
     seed: int
     # The columns that a candidate without `features` uses.
     features: Sequence[str]
@@ -60,16 +65,36 @@ class TrainingData:
     def using(self, spec: BaseCandidate) -> "TrainingData":
         """With only the columns that this candidate uses."""
         names = [name for name in spec.features or self.features if name in self.table.columns]
+        return self.with_features(names)
+
+    def with_features(self, names: Sequence[str]) -> "TrainingData":
         return replace(self, table=self.table.select(names), features=names)
 
+    def shape(self, rows: int) -> Shape:
+        """Of a fit of all its columns on this many rows."""
+        return Shape(rows, self.classes, len(self.table.columns), self._width)
+
+    @cached_property
+    def _width(self) -> Width:
+        return Width.total(self.widths[name] for name in self.table.columns)
+
     def error(self, rows: Ints, predicted: Floats) -> float | None:
-        return metrics.error(self.metric, self.y[rows], predicted)
+        return self.metric.error(self.y[rows], predicted, self.weights[rows])
+
+    def cv_losses(self, rows: Ints, predicted: Floats) -> tuple[float | None, Floats]:
+        """The error on these cv rows, and their losses summed by block: zeros without an error."""
+        weights, blocks = self._cv_weights[rows], len(self.block_sizes)
+        if (losses := self.metric.losses(self.y[rows], predicted, weights)) is None:
+            return None, np.zeros(blocks)
+        sums = np.bincount(self.blocks[rows], weights * losses, blocks).astype(np.float64)
+        return self.metric.from_losses(losses, weights), sums
 
     def constant_prediction(self, train: Ints, rows: int) -> Floats:
         """The training rows' mean or class frequencies, for this many rows."""
+        y, weights = self.y[train], self.weights[train]
         if not self.classes:
-            return np.full(rows, self.y[train].mean())
-        shares = np.bincount(self.y[train], minlength=self.classes) / len(train)
+            return np.full(rows, np.average(y, weights=weights))
+        shares = np.bincount(y, weights, self.classes) / weights.sum()
         return np.broadcast_to(shares, (rows, self.classes))
 
     def seed_for(self, spec: BaseCandidate, fold: Fold) -> int:
@@ -121,19 +146,13 @@ class TrainingData:
         return blocks
 
     @cached_property
-    def block_rows(self) -> Ints:
-        return np.bincount(self.blocks[self.cv_rows])
+    def block_sizes(self) -> Floats:
+        """Each block's weight, in rows of the mean weight."""
+        rows = self.cv_rows
+        return np.bincount(self.blocks[rows], self._cv_weights[rows]).astype(np.float64)
 
-    def block_losses(self, rows: Ints, losses: Floats) -> Floats:
-        """These cv rows' losses, summed by block."""
-        return np.bincount(self.blocks[rows], losses, len(self.block_rows)).astype(np.float64)
-
-
-def independent_blocks(groups: Ints, ordered: bool, most: int = MAX_BLOCKS) -> Ints:
-    """A block from 0 for each row. A group stays whole, and in time order a block is a stretch."""
-    _, units = np.unique(groups, return_inverse=True)
-    count = int(units.max()) + 1
-    if not ordered:
-        return units % most
-    # Neighbours in time are alike, so the stretches lengthen with the series.
-    return units * min(count, most, max(10, round(count**0.5))) // count
+    @cached_property
+    def _cv_weights(self) -> Floats:
+        """The weights, scaled so that those of the cv rows average 1."""
+        rows = self.cv_rows
+        return self.weights / self.weights[rows].mean() if len(rows) else self.weights

@@ -6,13 +6,14 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from engine.context import CancelCheck
 from engine.data.training_data import TrainingData
 from engine.diagnosis import advice, curve, reference, trials, verdict
-from engine.diagnosis.evidence import Evidence
+from engine.diagnosis.evidence import Allows, Evidence
 from engine.diagnosis.experiments import Experiments
+from engine.evaluation import cv_results
 from engine.evaluation.cv_results import CvResult
 from engine.evaluation.ties import beats_baseline, rounding_loss
-from engine.families.base import CancelCheck
 from engine.search.budget import OutOfTime
 from schemas.diagnosis import Diagnosis
 from schemas.results import Result
@@ -24,6 +25,14 @@ FEWEST_CV_ROWS = 8
 FEWEST_TRAIN_ROWS = 12
 # Misses of this share of the baseline's are not worth advice, unless a goal asks for less.
 NEGLIGIBLE_MISS = 1e-4
+OUT_OF_TIME = "the job's time limit came first"
+
+
+def diagnose_late(data: TrainingData, spec: Spec, winner: CvResult) -> Diagnosis:
+    """With no time for any fit."""
+    evidence = _first_look(data, spec, winner, lambda _: False)
+    evidence.shortfall = OUT_OF_TIME
+    return _concluded(evidence)
 
 
 def diagnose(
@@ -31,24 +40,35 @@ def diagnose(
     spec: Spec,
     result: Result,
     winner: CvResult,
-    baseline: CvResult,
     budget: float,
     check_cancelled: CancelCheck,
+    allows: Allows,
 ) -> Diagnosis:
     """`budget` is in estimated seconds, so that the same job always makes the same fits."""
-    evidence = Evidence(data, spec, winner, baseline.cv_error)
+    evidence = _first_look(data, spec, winner, allows)
+    if not evidence.obstacle:
+        with _survived(evidence), np.errstate(all="ignore"):
+            _gather(evidence, Experiments(data, winner, budget, check_cancelled), result)
+    return _concluded(evidence)
+
+
+def _first_look(data: TrainingData, spec: Spec, winner: CvResult, allows: Allows) -> Evidence:
+    baseline = cv_results.baseline(data)
+    evidence = Evidence(data, spec, winner, baseline.cv_error, allows)
     cv_rows, train_rows = len(data.cv_rows), len(data.final.train)
     if not cv_rows:
         evidence.obstacle = "There are no cv rows to judge by"
     elif winner.candidate.cv_error is None:
-        evidence.obstacle = f"The cv rows give no {data.metric} to judge by"
+        evidence.obstacle = f"The cv rows give no {data.metric.name} to judge by"
     elif cv_rows < FEWEST_CV_ROWS or train_rows < FEWEST_TRAIN_ROWS:
         evidence.obstacle = f"{train_rows} training and {cv_rows} cv rows are too few to tell"
     else:
         evidence.learnt = beats_baseline(winner, [winner], baseline, data)
         evidence.exact = _exact(evidence, baseline)
-        with _survived(evidence), np.errstate(all="ignore"):
-            _gather(evidence, Experiments(data, winner, budget, check_cancelled), result)
+    return evidence
+
+
+def _concluded(evidence: Evidence) -> Diagnosis:
     judged, summary = verdict.verdict(evidence)
     if evidence.stand_in and evidence.model:
         summary += f" The trial fits vary the blend's {evidence.model.family} member."
@@ -65,7 +85,7 @@ def _exact(evidence: Evidence, baseline: CvResult) -> bool:
     data, loss = evidence.data, evidence.winner.losses.sum()
     least = rounding_loss(data) * len(data.cv_rows)
     if not data.classes and evidence.spec.goal_error is None:
-        share = NEGLIGIBLE_MISS if data.metric == "mae" else NEGLIGIBLE_MISS**2
+        share = NEGLIGIBLE_MISS**data.metric.miss_power
         least = max(least, share * baseline.losses.sum())
     return bool(loss <= least)
 
@@ -82,7 +102,7 @@ def _gather(evidence: Evidence, experiments: Experiments, result: Result) -> Non
     # A higher degree can pay where the next one did not, and the reference shows when to look.
     if evidence.reference_wins:
         settled.discard("polynomial_features")
-    for action, trial in trials.run(experiments, relevance, settled):
+    for action, trial in trials.run(experiments, relevance, settled, evidence.allows):
         evidence.trials[action] = trial
 
 
@@ -92,7 +112,7 @@ def _survived(evidence: Evidence) -> Iterator[None]:
     try:
         yield
     except OutOfTime:
-        evidence.shortfall = "the job's time limit came first"
+        evidence.shortfall = OUT_OF_TIME
     except Exception:
         log.warning("A diagnosis failed", exc_info=True)
         evidence.shortfall = "a trial fit failed"

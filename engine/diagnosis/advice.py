@@ -3,9 +3,10 @@
 from typing import Any, get_args
 
 from engine.diagnosis.evidence import Evidence, Trial
+from engine.evaluation.follow_up import next_job
 from engine.evaluation.ties import standard_error
-from engine.wording import figure, next_job
-from schemas.candidates import Blend, Polynomial, Single
+from engine.wording import figure
+from schemas.candidates import MOST_MEMBERS, Blend, Single
 from schemas.diagnosis import Action, ActionName, Advice
 
 # More rows are worth getting if four times as many lower the error by about this share.
@@ -128,7 +129,9 @@ def _job(changed: Single, evidence: Evidence) -> dict[str, Any]:
         parts = winner.spec.parts()
         weights = winner.weights or [1.0] * len(parts)
         used = [part for part, weight in zip(parts, weights, strict=True) if weight > 0]
-        candidate = Blend(members=[*[part for part in used if part != changed][:99], changed])
+        others = [part for part in used if part != changed][: MOST_MEMBERS - 1]
+        wider = Blend(members=[*others, changed])
+        candidate = wider if evidence.allows(wider) else changed
     return next_job(evidence.spec, candidates=[candidate.model_dump(mode="json")])
 
 
@@ -143,7 +146,7 @@ def _new_columns(evidence: Evidence) -> tuple[Advice, str]:
     ]
     if reference and evidence.reference_wins:
         # Powers were tried in vain, so the terms that are missing are of another kind.
-        powers = isinstance(evidence.model, Polynomial) and "polynomial_features" in evidence.trials
+        powers = evidence.is_linear and "polynomial_features" in evidence.trials
         if powers and len(reachable) == 1 and reference.gain > LARGE:
             return "try", (
                 f"A flexible model gets {figure(reference.error)} from these columns, where the "

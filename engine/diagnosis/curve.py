@@ -13,14 +13,13 @@ from statistics import fmean
 
 import numpy as np
 
-from engine.arrays import Floats, Ints
 from engine.data.training_data import Fold, TrainingData
 from engine.diagnosis.evidence import Growth
-from engine.diagnosis.experiments import DRAW_SECONDS, Experiments, Size
-from engine.evaluation import metrics
+from engine.diagnosis.experiments import Experiments, Size
 from engine.evaluation.cv_results import CvResult
 from engine.evaluation.sampling import mean_error
-from engine.search import scoring
+from engine.families import family_of
+from engine.search import costs, scoring
 from schemas.diagnosis import CurvePoint
 
 AMPLE_ROWS = 10_000
@@ -30,8 +29,6 @@ MOST_CURABLE = 0.95
 MODEL_DOUBT = 0.3
 # Trees and networks keep finding structure, which a curve on a sample does not show.
 DOUBT_PER_DOUBLING = 0.02
-# How a metric moves, in relative terms, with the squared error (for classes, the Brier score).
-SENSITIVITY = {"mae": 0.5, "auc_error": 1.3}
 
 
 @dataclass(frozen=True)
@@ -52,7 +49,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Plan:
+class CurvePlan:
     """The curve's top step is the control at `size`. The step below it has `rows`."""
 
     size: Size
@@ -92,7 +89,7 @@ def learning_curve(experiments: Experiments) -> tuple[list[CurvePoint], Growth |
     return list(points.values()), growth
 
 
-def _plans(experiments: Experiments) -> Iterator[Plan]:
+def _plans(experiments: Experiments) -> Iterator[CurvePlan]:
     """From the most telling to the cheapest."""
     counts = [experiments.rows // 2]
     while counts[-1] // 2 >= experiments.fewest_rows:
@@ -102,16 +99,18 @@ def _plans(experiments: Experiments) -> Iterator[Plan]:
         for rows, size in product(counts, experiments.sizes):
             if FEWEST_ROWS <= rows <= size.rows // 2:
                 lower = [fewer for fewer in (rows // 4, rows // 2) if fewer >= FEWEST_ROWS]
-                yield from (Plan(size, rows, paired, each) for each in (lower, lower[:1], []))
+                yield from (CurvePlan(size, rows, paired, each) for each in (lower, lower[:1], []))
 
 
-def _seconds(experiments: Experiments, plan: Plan) -> float:
-    size, counts = plan.size, [*plan.lower, *[plan.rows] * (1 + plan.paired)]
-    drawing = 2 * DRAW_SECONDS * size.rows * size.folds
+def _seconds(experiments: Experiments, plan: CurvePlan) -> float:
+    size, counts = plan.size, [*plan.lower, plan.rows]
+    if plan.paired:
+        counts.append(plan.rows)
+    drawing = costs.seconds(costs.sampling(2 * size.rows * size.folds))
     return drawing + sum(experiments.seconds([experiments.model], size, count) for count in counts)
 
 
-def _smaller_steps(experiments: Experiments, plan: Plan) -> list[Step]:
+def _smaller_steps(experiments: Experiments, plan: CurvePlan) -> list[Step]:
     experiments.left -= _seconds(experiments, plan)
     part = experiments.part(plan.size)
     pairs = [_pair(part, fold, plan.rows / plan.size.rows) for fold in part.folds]
@@ -149,14 +148,14 @@ def _fit(experiments: Experiments, part: TrainingData, folds: list[Fold]) -> CvR
 
 def _growth(pair: Step, top: Step, data: TrainingData, experiments: Experiments) -> Growth | None:
     smaller, larger = pair.point, top.point
-    if not smaller or not larger or len(data.block_rows) < 2 or pair.rows >= top.rows:
+    if not smaller or not larger or len(data.block_sizes) < 2 or pair.rows >= top.rows:
         return None
     if larger.cv_error <= 0 or top.fits[0].losses.sum() <= 0:
         return Growth(0.0, 0.0, smaller, larger)
     # The shares are of the mean loss, of which rmse is the root.
-    power = 2 if data.metric == "rmse" else 1
+    power = data.metric.root
     gap = max(0.0, 1 - (larger.train_error / larger.cv_error) ** power)
-    linear = experiments.model.family == "polynomial"
+    linear = family_of(experiments.model).is_linear
     variance, bias, doubt = _curable(pair, top, gap, data, linear)
 
     # The top step may have fewer rows than the winner, who has cured part of that already.
@@ -176,8 +175,8 @@ def _curable(
 
     All are shares of the top step's loss, as is the `gap` down to its train error.
     """
-    rows, ratio = data.block_rows, pair.rows / top.rows
-    scale = rows.sum() / top.fits[0].losses.sum()
+    sizes, ratio = data.block_sizes, pair.rows / top.rows
+    scale = sizes.sum() / top.fits[0].losses.sum()
     losses = top.fits[0].losses * scale
     pair_losses = np.mean([fit.losses for fit in pair.fits], axis=0) * scale
     # For least squares the variance's share is exactly terms / rows.
@@ -187,7 +186,7 @@ def _curable(
     # The rest of the fall is noisy, so it is drawn towards what such a model usually shows:
     # next to nothing without a gap, and a little where trees or a network can grow into one.
     falls = pair_losses * (1 - pair_variance) - losses * (1 - variance)
-    fall, noise = falls.sum() / rows.sum(), float(mean_error(falls, rows))
+    fall, noise = falls.sum() / sizes.sum(), float(mean_error(falls, sizes))
     usual = 0.0 if linear else 0.06 * gap
     prior = max((0.02 + 0.12 * gap) ** 2, fall**2 - 4 * noise**2)
     belief = prior / (prior + noise**2)
@@ -195,7 +194,7 @@ def _curable(
     bias, doubt = (usual + belief * (fall - usual)) * to_bias, sqrt(belief) * noise * to_bias
 
     # The error cannot fall below the train error.
-    luck = float(mean_error(losses, rows))
+    luck = float(mean_error(losses, sizes))
     variance = min(variance, 0.6 * gap + luck)
     bias = min(max(bias, -variance / 2), MOST_CURABLE - variance)
     # Least squares leaves the noise level at about √(train · cv). That still holds with as many
@@ -212,16 +211,5 @@ def _variance_share(pair: Step, data: TrainingData) -> float:
     if len(predictions) < 2:
         return 0.0
     first, second = predictions
-    if data.metric == "log_loss":
-        apart = _mean_loss(data, first) + _mean_loss(data, second)
-        return 2 * (1 - 2 * _mean_loss(data, (first + second) / 2) / apart) if apart else 0.0
-    truth: Floats | Ints = data.y[data.cv_rows]
-    if data.classes:
-        truth = np.equal(truth[:, None], np.arange(data.classes)).astype(np.float64)
-    misses = np.square(first - truth).sum() + np.square(second - truth).sum()
-    share = float(np.square(first - second).sum() / misses) if misses else 0.0
-    return share * SENSITIVITY.get(data.metric, 1.0)
-
-
-def _mean_loss(data: TrainingData, predicted: Floats) -> float:
-    return metrics.error(data.metric, data.y[data.cv_rows], predicted) or 0.0
+    rows = data.cv_rows
+    return data.metric.variance_share(data.y[rows], first, second, data.weights[rows])

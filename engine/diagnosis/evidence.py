@@ -1,12 +1,17 @@
 """What the diagnosis has measured."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from engine.data.training_data import TrainingData
 from engine.evaluation.cv_results import CvResult
-from schemas.candidates import Single
+from engine.families import family_of
+from schemas.candidates import BaseCandidate, Single
 from schemas.diagnosis import ActionName, CurvePoint
 from schemas.spec import Spec
+
+# Whether the service would accept a job with this candidate.
+Allows = Callable[[BaseCandidate], bool]
 
 # A change counts if it lowers the error by this share, and by this many standard errors.
 WORTHWHILE = 0.01
@@ -69,6 +74,7 @@ class Evidence:
     spec: Spec
     winner: CvResult
     baseline_error: float
+    allows: Allows
     # Why nothing can be measured.
     obstacle: str | None = None
     # Why something was not.
@@ -89,6 +95,10 @@ class Evidence:
     @property
     def error(self) -> float:
         return self.winner.cv_error
+
+    @property
+    def is_linear(self) -> bool:
+        return self.model is not None and family_of(self.model).is_linear
 
     @property
     def goal_met(self) -> bool:

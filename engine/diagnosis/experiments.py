@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from engine.context import CancelCheck
 from engine.data.training_data import Fold, TrainingData
 from engine.diagnosis.evidence import Contrast
 from engine.evaluation.cv_results import CvResult, cv_result, trial
 from engine.evaluation.screening import drawn
 from engine.evaluation.ties import worse_by
-from engine.families import family
-from engine.families.base import CancelCheck
+from engine.families import family_of
+from engine.search import costs
 from engine.search.scoring import Scored
 from schemas.candidates import Blend, Single
 from schemas.results import Candidate
@@ -21,9 +22,6 @@ MOST_CV_ROWS = 20_000
 MOST_FOLDS = 10
 # The rest of the budget covers estimates that prove too low.
 SPENT_SHARE = 0.75
-# Drawing a sample, and predicting a cv row, as seconds for each row and shares of a training row.
-DRAW_SECONDS = 6e-8
-CV_ROW_COST = 0.1
 
 
 @dataclass(frozen=True)
@@ -84,19 +82,21 @@ class Experiments:
 
     def seconds(self, specs: Sequence[Single], size: Size, rows: int | None = None) -> float:
         """To fit the specs on the size's folds, with its training rows or fewer."""
-        work = (rows or size.rows) + round(CV_ROW_COST * self.cv_rows(size))
+        work = (rows or size.rows) + round(costs.CV_ROW * self.cv_rows(size))
         return size.folds * sum(self._one_fit(spec, work) for spec in specs)
 
     def _one_fit(self, spec: Single, rows: int) -> float:
         if (key := (spec.key, rows)) not in self._seconds:
-            self._seconds[key] = family(spec.family).seconds(spec, self.data.using(spec), rows)
+            self._seconds[key] = family_of(spec).seconds(spec, self.data, rows)
         return self._seconds[key]
 
     def entry_seconds(self, size: Size) -> float:
         """To draw the size's rows and fit its control, unless that is done."""
         if size in self._controls:
             return 0.0
-        return self.seconds([self.model], size) + DRAW_SECONDS * self.rows * size.folds
+        return self.seconds([self.model], size) + costs.seconds(
+            costs.sampling(self.rows * size.folds)
+        )
 
     def part(self, size: Size) -> TrainingData:
         if size not in self._parts:
@@ -134,11 +134,13 @@ class Experiments:
     def contrast(self, other: CvResult, size: Size) -> Contrast | None:
         """None if either has no cv error."""
         control, part = self.control(size), self.part(size)
-        before, after, rows = control.cv_error, other.cv_error, part.block_rows
+        before, after, sizes = control.cv_error, other.cv_error, part.block_sizes
         if not np.isfinite(before + after):
             return None
-        score = float(worse_by(control.losses, other.losses, rows, part)) if rows[1:].size else 0.0
-        if part.metric in ("error_rate", "balanced_error_rate") and score > 0:
+        score = (
+            float(worse_by(control.losses, other.losses, sizes, part)) if len(sizes) > 1 else 0.0
+        )
+        if part.metric.counts_mistakes and score > 0:
             # McNemar's continuity correction: two or three rows that change sides prove nothing.
             score *= max(0.0, 1 - 1 / (control.losses - other.losses).sum())
         some = len(part.cv_rows) if len(part.cv_rows) < len(self.data.cv_rows) else None

@@ -9,15 +9,18 @@ from dataclasses import dataclass
 from math import sqrt
 
 import numpy as np
+from scipy.special import softmax
 
 from engine.arrays import Floats, Ints
-from engine.data import columns
+from engine.context import CancelCheck
+from engine.data.dense_inputs import DenseInputs
+from engine.data.steps import apply_scale, fit_scale
 from engine.data.training_data import Fold, TrainingData
 from engine.diagnosis.evidence import Contrast
 from engine.diagnosis.experiments import Experiments, Size
 from engine.evaluation import screening
-from engine.families.base import CancelCheck, Fit
-from engine.search import scoring
+from engine.families.fits import Fit
+from engine.search import costs, scoring
 
 BUDGET_SHARE = 0.25
 # Training rows and kernels, from the best model to the cheapest.
@@ -83,9 +86,18 @@ def _seconds(experiments: Experiments, size: Size, shape: tuple[int, int]) -> fl
     rows, width = min(size.rows, shape[0]), len(experiments.data.features)
     kernels, cells = min(rows, shape[1]), rows + experiments.cv_rows(size)
     breadth = min(width, MOST_COLUMNS) + 3 * experiments.data.classes
-    fitting = rows * kernels * (5e-8 + 2e-10 * (kernels + breadth)) + 2e-7 * kernels**2
-    reading = width * (2e-8 * rows + 1e-5) + breadth * (5e-5 + 3e-8 * cells)
-    return size.folds * (1e-3 + reading + fitting + 1e-8 * cells * kernels)
+    work = {
+        "reference.fit": 1,
+        "reference.column": width,
+        "reference.cell": width * rows,
+        "reference.input": breadth,
+        "reference.input_cell": breadth * cells,
+        "reference.kernel": rows * kernels,
+        "reference.product": rows * kernels * (kernels + breadth),
+        "reference.kernel_pair": kernels**2,
+        "reference.prediction": cells * kernels,
+    }
+    return size.folds * costs.seconds(work)
 
 
 def _predict(
@@ -97,11 +109,13 @@ def _predict(
     wanted = np.equal(y[:, None], np.arange(data.classes)) * 1.0 if data.classes else y[:, None]
     kernels = min(len(train), shape[1])
     stretch = np.ones(len(owners))
-    for last in [False] * (ROUNDS - 1) + [True]:
+    row_weights = data.weights[train] / data.weights[train].mean()
+    for number in range(1, ROUNDS + 1):
+        last = number == ROUNDS
         check_cancelled()
         stretch /= 2 * sqrt(np.square(stretch) @ on_train.var(axis=0)) or 1.0
         count = kernels if last else max(min(kernels, 30), round(kernels * EARLY_SHARE))
-        fit = _fit(on_train * stretch, wanted, count)
+        fit = _fit(on_train * stretch, wanted, row_weights, count)
         slopes = np.sqrt(fit.steepness) * stretch
         if not last and slopes.any():
             stretch = slopes / slopes.max() + 0.01
@@ -123,12 +137,10 @@ def _matrices(data: TrainingData, train: Ints, cv: Ints) -> tuple[Floats, Floats
         target = screening.unit(screening.numeric_target(data, train))
         strength = np.abs(screening.unit(screening.cells(data.table, names, train)) @ target)
         names = [names[index] for index in np.argsort(-strength)[:MOST_COLUMNS]]
-    fitted = columns.fit_columns(data.table.select(names), train, MOST_CATEGORIES)
-    owners = [column.name for column in columns.number_columns(fitted)]
-    on_train, on_cv = (columns.matrix(fitted, data.table, rows) for rows in (train, cv))
-    scale = columns.fit_scale(on_train, len(owners))
-    owners += [column.name for column in fitted for _ in range(columns.indicator_count(column))]
-    return columns.apply_scale(scale, on_train), columns.apply_scale(scale, on_cv), owners
+    inputs = DenseInputs.fit(data.with_features(names), train, MOST_CATEGORIES)
+    on_train, on_cv = (inputs.matrix(data.table, rows) for rows in (train, cv))
+    scale = fit_scale(on_train, data.weights[train], inputs.width.numbers)
+    return apply_scale(scale, on_train), apply_scale(scale, on_cv), inputs.sources
 
 
 def _kernel(points: Floats, centres: Floats) -> tuple[Floats, Floats]:
@@ -143,23 +155,24 @@ def _kernel(points: Floats, centres: Floats) -> tuple[Floats, Floats]:
     return distances, decay
 
 
-def _fit(points: Floats, wanted: Floats, kernels: int) -> KernelFit:
+def _fit(points: Floats, wanted: Floats, row_weights: Floats, kernels: int) -> KernelFit:
     centres, count = points[:kernels], len(points)
     design, decay = _kernel(points, centres)
     # In this basis a ridge penalty is the kernel's own measure of roughness.
     whiten = np.linalg.inv(np.linalg.cholesky(design[:kernels] + 1e-7 * np.eye(kernels))).T
-    means, level = design.mean(axis=0), wanted.mean(axis=0)
+    means, level = row_weights @ design / count, row_weights @ wanted / count
     design = (design - means) @ whiten
-    spectrum, turn = np.linalg.eigh(design.T @ design)
-    design = design @ turn
-    along = design.T @ (wanted - level)
+    by_row = row_weights[:, None]
+    spectrum, rotation = np.linalg.eigh(design.T @ (by_row * design))
+    design = design @ rotation
+    along = design.T @ (by_row * (wanted - level))
     inverses = 1 / (spectrum.clip(min=0)[:, None] + count * PENALTIES)
-    kept = (1 - 1 / count - np.square(design) @ inverses).clip(min=1e-9)
+    kept = (1 - by_row * (1 / count + np.square(design) @ inverses)).clip(min=1e-9)
     fitted = design @ (inverses[:, :, None] * along[:, None, :]).reshape(kernels, -1)
     misses = (wanted - level)[:, None] - fitted.reshape(count, len(PENALTIES), -1)
     misses /= kept[:, :, None]
-    best = int(np.square(misses).sum(axis=(0, 2)).argmin())
-    weights = whiten @ (turn @ (inverses[:, best, None] * along))
+    best = int((row_weights @ np.square(misses).sum(axis=2)).argmin())
+    weights = whiten @ (rotation @ (inverses[:, best, None] * along))
 
     steepness, some = np.zeros(points.shape[1]), slice(400)
     for each in weights.T:
@@ -171,13 +184,8 @@ def _fit(points: Floats, wanted: Floats, kernels: int) -> KernelFit:
 
 def _calibrated(scores: Floats, left_out: Floats, y: Ints) -> Floats:
     """Probabilities, by a softmax whose temperature suits the left-out scores."""
-
-    def softmax(values: Floats) -> Floats:
-        raised = np.exp(values - values.max(axis=-1, keepdims=True))
-        shares: Floats = raised / raised.sum(axis=-1, keepdims=True)
-        return shares
-
     rows = np.arange(min(len(y), 1_000))
-    tried = softmax(TEMPERATURES[:, None, None] * left_out[rows])
+    tried = softmax(TEMPERATURES[:, None, None] * left_out[rows], axis=-1)
     likelihood = np.log(tried[:, rows, y[rows]] + 1e-12).sum(axis=1)
-    return softmax(TEMPERATURES[likelihood.argmax()] * scores)
+    probabilities: Floats = softmax(TEMPERATURES[likelihood.argmax()] * scores, axis=-1)
+    return probabilities

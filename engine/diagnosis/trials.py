@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from engine.diagnosis import changes
-from engine.diagnosis.changes import Change
-from engine.diagnosis.evidence import Contrast, Trial
+from engine.diagnosis.evidence import Allows, Contrast, Trial
 from engine.diagnosis.experiments import Experiments, Size
 from engine.diagnosis.reference import Relevance
-from schemas.candidates import Blend, Polynomial, Single
+from engine.families import family_of
+from engine.families.base import Change, Changes
+from schemas.candidates import Blend, Single
 from schemas.diagnosis import ActionName
 from schemas.results import Candidate, Result
 
@@ -26,7 +27,7 @@ def searched(experiments: Experiments, result: Result) -> dict[ActionName, Trial
         if (step := _step(model, candidate)) and step[0] not in found:
             after = candidate.cv_error or 0.0
             contrast = Contrast(error, after, 0.0, after)
-            found[step[0]] = Trial(step[1].words, step[1].spec, contrast, candidate.id)
+            found[step[0]] = Trial(step[1].description, step[1].spec, contrast, candidate.id)
     return found
 
 
@@ -35,26 +36,26 @@ def _step(model: Single, candidate: Candidate) -> tuple[ActionName, Change] | No
     other = candidate.spec
     if isinstance(other, Blend) or other.family != model.family:
         return None
-    ours, theirs = changes.penalty(model), changes.penalty(other)
+    family = family_of(model)
+    ours, theirs = family.penalty_of(model), family.penalty_of(other)
     if ours != theirs and 0 < max(ours, theirs) <= NEAR * min(ours, theirs):
-        change = changes.with_penalty(model, theirs)
-        if changes.with_penalty(other, theirs).spec.key == change.spec.key:
+        change = family.with_penalty(model, theirs)
+        if family.with_penalty(other, theirs).spec.key == change.spec.key:
             return "increase_lambda" if theirs > ours else "decrease_lambda", change
-    if isinstance(model, Polynomial) and isinstance(other, Polynomial):
-        degree = model.degree + 1
-        if other.degree == degree and other.key == model.replace(degree=degree).key:
-            return "polynomial_features", Change(f"degree {degree}", other)
+    for next_degree in family.higher_degrees(model)[:1]:
+        if next_degree.spec.key == other.key:
+            return "polynomial_features", next_degree
     return None
 
 
 def run(
-    experiments: Experiments, relevance: Relevance | None, settled: set[ActionName]
+    experiments: Experiments, relevance: Relevance | None, settled: set[ActionName], allows: Allows
 ) -> Iterator[tuple[ActionName, Trial | str]]:
     """Each action that can be tried, with its best change or the reason why none applies."""
     model, data = experiments.model, experiments.data
-    proposals: dict[ActionName, changes.Changes | None] = {
-        "increase_lambda": changes.more_penalty(model, experiments.rows),
-        "decrease_lambda": changes.less_penalty(model),
+    proposals: dict[ActionName, Changes] = {
+        "increase_lambda": family_of(model).more_penalty(model, experiments.rows),
+        "decrease_lambda": family_of(model).less_penalty(model),
         "more_features": changes.all_columns(model, data),
         "fewer_features": changes.fewer_columns(model, data, relevance),
         "polynomial_features": changes.higher_degree(model, data),
@@ -65,8 +66,10 @@ def run(
             continue
         if isinstance(proposed, str):
             yield action, proposed
+        elif allowed := [change for change in proposed if allows(change.spec)]:
+            waiting.append((action, allowed))
         elif proposed:
-            waiting.append((action, proposed))
+            yield action, f"With {proposed[0].description} the job would pass the service's limits."
     for position, (action, proposed) in enumerate(waiting):
         # Columns were ranked on the last fold's training rows, which the other folds score on.
         sizes = [
@@ -94,7 +97,7 @@ def _best(
         if affordable:
             fitted = experiments.fit([change.spec for change in affordable], size)
             trials = [
-                Trial(change.words, change.spec, contrast)
+                Trial(change.description, change.spec, contrast)
                 for change, each in zip(affordable, fitted, strict=True)
                 if (contrast := experiments.contrast(each, size))
             ]

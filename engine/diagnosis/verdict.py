@@ -37,8 +37,7 @@ def verdict(evidence: Evidence) -> tuple[Verdict, str]:
             "say whether bias or variance is the cause."
         )
     # On a tight budget the reference is small, and its failure alone does not clear a polynomial.
-    plain = evidence.model and evidence.model.family == "polynomial"
-    untried = plain and "polynomial_features" not in evidence.trials
+    untried = evidence.is_linear and "polynomial_features" not in evidence.trials
     if not evidence.growth or not evidence.reference or untried:
         return "unclear", (
             f"The cv error, {error}, beats {baseline}, but not enough was tried to judge it: "

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Floats
+from engine.context import CancelCheck
 from engine.data.training_data import Fold, TrainingData
-from engine.evaluation import metrics
-from engine.families.base import CancelCheck
 from engine.search import scoring
 from engine.search.scoring import Scored
 from schemas.candidates import Polynomial, Single
@@ -19,7 +18,7 @@ from schemas.work import with_scores
 @dataclass(frozen=True)
 class CvResult:
     candidate: Candidate
-    # Its cv losses, summed by `data.blocks`; `data.block_rows` counts their rows.
+    # Its cv losses, summed by `data.blocks`; `data.block_sizes` has the blocks' weights.
     losses: Floats
     # For the folds' cv rows, fold after fold. Kept only where something needs them.
     cv_predictions: Floats | None = None
@@ -36,7 +35,7 @@ def cv_result(
     fits = sorted(fits, key=lambda fit: fit.score.fold)
     if candidate.state == "pending":
         candidate = with_scores(candidate, [fit.score for fit in fits], len(folds))
-    losses = sum((fit.losses for fit in fits), np.zeros(len(data.block_rows)))
+    losses = sum((fit.losses for fit in fits), np.zeros(len(data.block_sizes)))
     kept = [fit.cv_predictions for fit in fits if fit.cv_predictions is not None]
     if candidate.state != "fitted" or len(kept) < len(folds):
         return CvResult(candidate, losses)
@@ -44,9 +43,9 @@ def cv_result(
     if candidate.cv_error is None:
         # Some fold has no error of its own (AUC on one class), so the folds are pooled.
         rows = np.concatenate([fold.cv for fold in folds])
-        if (pooled := metrics.losses(data.metric, data.y[rows], predictions)) is not None:
-            losses = data.block_losses(rows, pooled)
-            error = metrics.from_mean_loss(data.metric, pooled.mean())
+        error, pooled = data.cv_losses(rows, predictions)
+        if error is not None:
+            losses = pooled
             candidate = candidate.model_copy(update={"cv_error": error})
     return CvResult(candidate, losses, predictions)
 

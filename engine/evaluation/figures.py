@@ -3,39 +3,45 @@
 import numpy as np
 
 from engine.arrays import Array, Floats, Ints
-from engine.evaluation import metrics
+from engine.evaluation.decision import predicted_classes
+from engine.evaluation.metrics.classification import AucError
 from schemas.labels import Label
 from schemas.results import ClassificationFigures, RegressionFigures
 
 
 def usual_figures(
-    y: Array, predicted: Floats, labels: list[Label] | None
+    y: Array, predicted: Floats, weights: Floats, labels: list[Label] | None
 ) -> RegressionFigures | ClassificationFigures:
     """Needs a row or more, and finite predictions."""
-    return _regression(y, predicted) if labels is None else _classification(y, predicted, labels)
+    if labels is None:
+        return _regression(y, predicted, weights)
+    return _classification(y, predicted, weights, labels)
 
 
-def _regression(y: Floats, predicted: Floats) -> RegressionFigures:
+def _regression(y: Floats, predicted: Floats, weights: Floats) -> RegressionFigures:
     misses = np.abs(predicted - y)
-    rmse, spread = _root_mean_square(misses), _root_mean_square(y - y.mean())
+    rmse = _root_mean_square(misses, weights)
+    spread = _root_mean_square(y - np.average(y, weights=weights), weights)
     defined = np.ptp(y) > 0 and rmse < spread * 1e150
     r2 = 1 - (rmse / spread) ** 2 if defined else None
-    return RegressionFigures(rmse=rmse, mae=float(misses.mean()), r2=r2)
+    return RegressionFigures(rmse=rmse, mae=float(np.average(misses, weights=weights)), r2=r2)
 
 
-def _root_mean_square(values: Floats) -> float:
+def _root_mean_square(values: Floats, weights: Floats) -> float:
     """Scaled first, so that the squares cannot overflow."""
     largest = float(np.abs(values).max()) or 1.0
-    return largest * float(np.sqrt(np.square(values / largest).mean()))
+    return largest * float(np.sqrt(np.average(np.square(values / largest), weights=weights)))
 
 
-def _classification(y: Ints, probabilities: Floats, labels: list[Label]) -> ClassificationFigures:
+def _classification(
+    y: Ints, probabilities: Floats, weights: Floats, labels: list[Label]
+) -> ClassificationFigures:
     """A row of a class that training never saw is a mistake, and has no cell in the matrix."""
-    chosen, classes = metrics.predicted_classes(probabilities), len(labels)
+    chosen, classes = predicted_classes(probabilities), len(labels)
     cells = np.bincount((y * classes + chosen)[y >= 0], minlength=classes**2)
-    auc_error = metrics.error("auc_error", y, probabilities)
+    auc_error = AucError().error(y, probabilities, weights)
     return ClassificationFigures(
-        accuracy=float(np.mean(chosen == y)),
+        accuracy=float(np.average(chosen == y, weights=weights)),
         auc=None if auc_error is None else 1 - auc_error,
         labels=labels,
         confusion_matrix=cells.reshape(classes, classes).tolist(),

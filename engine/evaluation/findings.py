@@ -6,12 +6,13 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.data.training_data import TrainingData
-from engine.evaluation import metrics
 from engine.evaluation.cv_results import CvResult
+from engine.evaluation.decision import predicted_classes
+from engine.evaluation.follow_up import next_job
 from engine.evaluation.leaks import target_leak
 from engine.evaluation.ties import beats_baseline
 from engine.evaluation.time_order import time_ordered
-from engine.wording import figure, listed, next_job
+from engine.wording import figure, listed
 from schemas.labels import Label, label_text
 from schemas.results import Finding
 from schemas.spec import Spec
@@ -62,12 +63,12 @@ def _no_better_than_baseline(
 def _class_never_predicted(
     data: TrainingData, spec: Spec, winner: CvResult, predicted: Floats, labels: Sequence[Label]
 ) -> Finding | None:
-    chosen = metrics.predicted_classes(predicted)
+    chosen = predicted_classes(predicted)
     never = np.bincount(chosen, minlength=data.classes) == 0
     # A model that learns its training rows by heart predicts every class on those.
     rows, unseen = data.final.cv, chosen[data.final.cv]
     if winner.cv_predictions is not None:
-        rows, unseen = data.cv_rows, metrics.predicted_classes(winner.cv_predictions)
+        rows, unseen = data.cv_rows, predicted_classes(winner.cv_predictions)
     present = np.bincount(data.y[rows] + 1, minlength=data.classes + 1)[1:] >= FEWEST_CLASS_ROWS
     never |= present & (np.bincount(unseen, minlength=data.classes) == 0)
     if not never.any():
@@ -80,5 +81,5 @@ def _class_never_predicted(
         "reflect unbalanced classes. Judge by log_loss or auc_error, and set your own threshold "
         "on the probabilities."
     )
-    job = next_job(spec, metric="log_loss") if data.metric == "error_rate" else None
+    job = next_job(spec, metric="log_loss") if data.metric.counts_mistakes else None
     return Finding(code="class_never_predicted", message=message, columns=[spec.target], spec=job)

@@ -6,17 +6,19 @@ target: a leak is made from the target, so it repeats what they know, while a st
 has its own share.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from math import log
 
 import numpy as np
+from scipy.stats import rankdata
 
 from engine.arrays import Array, Floats, Ints
-from engine.data.table import Category
 from engine.data.training_data import TrainingData
 from engine.evaluation import screening
+from engine.evaluation.follow_up import next_job
 from engine.evaluation.screening import forward_fit, unit
-from engine.wording import listed, next_job
+from engine.wording import listed
+from schemas.candidates import BaseCandidate
 from schemas.results import Finding
 from schemas.spec import Spec
 
@@ -40,10 +42,10 @@ def target_leak(data: TrainingData, spec: Spec) -> Finding | None:
     if not names or len(rows) < FEWEST_ROWS or y.min() == y.max():
         return None
     values = screening.cells(data.table, names, rows)
-    words = np.array([isinstance(data.table.columns[name], Category) for name in names])
+    strings = np.array([data.table.holds_strings(name) for name in names])
     columns, target = unit(values), unit(screening.numeric_target(data, rows))
 
-    left = _class_mixing(values, y) if data.classes else _left_alone(values, words, y)
+    left = _class_mixing(values, y) if data.classes else _left_alone(values, strings, y)
     close = np.flatnonzero(left < (CLOSE_FOR_CLASSES if data.classes else CLOSE)).tolist()
     if close and not _repeats_others(close, columns, target):
         # The only feature is the job's whole point, unless it is the target over again.
@@ -59,11 +61,12 @@ def target_leak(data: TrainingData, spec: Spec) -> Finding | None:
 
 def _used_columns(data: TrainingData, spec: Spec) -> list[str]:
     """The job's features and the candidates' own, or only those if every candidate has some."""
-    own = [dict(grid)["features"] for grid in spec.candidates]
-    if not all(own) or any(grid.family == "blend" for grid in spec.candidates):
-        return list(data.table.columns)
-    named = {name for each in own for part in each for name in np.atleast_1d(part).tolist()}
+    named = {name for each in _candidates(spec) for name in each.columns(data.features)}
     return [name for name in data.table.columns if name in named]
+
+
+def _candidates(spec: Spec) -> Iterator[BaseCandidate]:
+    return (each for grid in spec.candidates for each in grid.expand())
 
 
 def _sample(data: TrainingData) -> Ints:
@@ -77,18 +80,18 @@ def _sample(data: TrainingData) -> Ints:
     return rows[np.random.default_rng(data.seed).random(len(rows)) < chances]
 
 
-def _left_alone(values: Floats, words: Array, y: Floats) -> Floats:
+def _left_alone(values: Floats, strings: Array, y: Floats) -> Floats:
     """What each column leaves of a numeric target: by a line, by ranks, or by category means."""
     blank = np.isnan(values)
     beside = np.where(blank, np.nan, y)
     left: Floats = 1 - np.square((unit(values) * unit(beside)).sum(axis=1))
     # Ranks catch a logarithm or a square. A few rows fall in order too easily to count.
-    for index in np.flatnonzero((left < 0.9) & ~words) if len(y) >= 50 else ():
+    for index in np.flatnonzero((left < 0.9) & ~strings) if len(y) >= 50 else ():
         known = ~blank[index]
-        ranks = unit(np.array([_ranks(values[index, known]), _ranks(y[known])]))
+        ranks = unit(rankdata([values[index, known], y[known]], axis=1))
         left[index] = min(left[index], 1 - (ranks[0] @ ranks[1]) ** 2)
     target = unit(y)
-    for index in np.flatnonzero(words):
+    for index in np.flatnonzero(strings):
         codes = np.unique(values[index], return_inverse=True)[1]
         sizes = np.bincount(codes)
         within = 1 - (np.square(np.bincount(codes, target)) / sizes).sum()
@@ -96,12 +99,6 @@ def _left_alone(values: Floats, words: Array, y: Floats) -> Floats:
         left[index] = within * len(y) / spare if spare > len(y) / 2 else 1.0
     left[(~blank).sum(axis=1) < max(FEWEST_ROWS, len(y) / 4)] = 1.0
     return left
-
-
-def _ranks(values: Floats) -> Floats:
-    _, positions, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    ranks: Floats = (sizes.cumsum() - sizes / 2)[positions]
-    return ranks
 
 
 def _class_mixing(values: Floats, y: Ints) -> Floats:
@@ -200,12 +197,5 @@ def _finding(alone: list[str], combined: list[str], spec: Spec) -> Finding:
     kept = [name for name in spec.features or () if name not in names]
     job = next_job(spec, features=kept)
     # A candidate's own features would bring the columns back.
-    plain = kept and not _names_features(job["candidates"])
+    plain = kept and not any(each.columns(default=()) for each in _candidates(spec))
     return Finding(code="target_leak", message=message, columns=names, spec=job if plain else None)
-
-
-def _names_features(dumped: object) -> bool:
-    """Of dumped candidates, at any depth of lists and members."""
-    if isinstance(dumped, dict):
-        return "features" in dumped or _names_features(dumped.get("members"))
-    return isinstance(dumped, list) and any(map(_names_features, dumped))

@@ -7,6 +7,7 @@ from engine.evaluation.cv_results import CvResult
 from engine.evaluation.leaderboard import Leaderboard
 from engine.evaluation.sampling import mean_error
 from engine.evaluation.ties import standard_error, tied
+from engine.families import family_of
 from engine.wording import figure
 from schemas.candidates import Blend
 from schemas.results import Selected
@@ -24,7 +25,7 @@ def select(board: Leaderboard, spec: Spec, baseline: CvResult) -> tuple[CvResult
         return _chosen(fitted[0], "It is the only candidate that was fitted.")
     eligible = [each for each in fitted if _earns_its_place(each, board)]
     lowest = min(each.cv_error for each in eligible)
-    floor = ROUNDING**2 if spec.metric in ("half_mse", "mse") else ROUNDING
+    floor = ROUNDING ** (board.data.metric.miss_power / board.data.metric.root)
     level = _within(eligible, lowest * (1 + ROUNDING) + floor * baseline.cv_error)
     winner = min(level, key=lambda each: (_size(each), each.candidate.train_error or 0.0))
     error = f"cv error ({figure(lowest)})"
@@ -57,7 +58,8 @@ def _size(cv_result: CvResult) -> int:
 
 
 def _penalty(cv_result: CvResult) -> float:
-    return getattr(cv_result.candidate.spec, "lambda_", 0.0)
+    spec = cv_result.candidate.spec
+    return 0.0 if isinstance(spec, Blend) else family_of(spec).penalty_of(spec)
 
 
 def _earns_its_place(cv_result: CvResult, board: Leaderboard) -> bool:
@@ -69,13 +71,13 @@ def _earns_its_place(cv_result: CvResult, board: Leaderboard) -> bool:
     if not members:
         return True
     best = min(members, key=lambda each: each.cv_error)
-    gains, rows = best.losses - cv_result.losses, board.data.block_rows
+    gains, sizes = best.losses - cv_result.losses, board.data.block_sizes
     # The best of several equal members owes part of its error to luck (Blom's expected maximum),
     # which the blend, scored on rows that did not set its weights, has had to make up already.
     equals = 1 + len(tied(best, [each for each in members if each is not best], board.data))
     luck = NormalDist().inv_cdf((equals - 0.375) / (equals + 0.25))
     needed = max(0.0, BLEND_MARGIN - luck)
-    clear = len(rows) > 1 and gains.sum() / rows.sum() > needed * mean_error(gains, rows)
+    clear = len(sizes) > 1 and gains.sum() / sizes.sum() > needed * mean_error(gains, sizes)
     return cv_result.cv_error < best.cv_error * (1 - ROUNDING) and bool(clear)
 
 

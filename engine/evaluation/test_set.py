@@ -7,9 +7,8 @@ import numpy as np
 from engine.arrays import Floats, Ints
 from engine.data.preparation import Prepared
 from engine.data.target import unseen_classes
-from engine.evaluation import metrics
 from engine.evaluation.figures import usual_figures
-from engine.evaluation.intervals import error_interval
+from engine.families import family_of
 from schemas.results import Finding, Selected
 from schemas.spec import Spec
 from schemas.work import Look
@@ -20,18 +19,18 @@ def score_test(
 ) -> tuple[Selected, list[Finding]]:
     """`predictions` are for `prepared.test`."""
     data, rows = prepared.data, prepared.test
-    y = prepared.target.y[rows]
+    y, weights, metric = prepared.target.y[rows], prepared.weights[rows], data.metric
     with np.errstate(all="ignore"):
-        each = metrics.losses(data.metric, y, predictions)
+        each = metric.losses(y, predictions, weights)
         if each is None or not np.isfinite([each @ each, np.square(predictions).sum()]).all():
             cause = "hold one class only" if each is None else "make the predictions overflow"
-            message = f"The test rows {cause}, so there is no test {data.metric}."
+            message = f"The test rows {cause}, so there is no test {metric.name}."
             return selected, [Finding(code="test_error_undefined", message=message)]
     groups = None if prepared.groups is None else prepared.groups[rows]
     update = {
-        "test_error": metrics.from_mean_loss(data.metric, each.mean()),
-        "test_interval": error_interval(data.metric, y, predictions, groups, data.ordered),
-        "test_figures": usual_figures(y, predictions, prepared.target.labels),
+        "test_error": metric.from_losses(each, weights),
+        "test_interval": metric.interval(y, predictions, weights, groups, data.ordered),
+        "test_figures": usual_figures(y, predictions, weights, prepared.target.labels),
     }
     return selected.model_copy(update=update), unseen_classes(prepared.target, rows, "test")
 
@@ -47,11 +46,12 @@ def look(selected: Selected, prepared: Prepared, spec: Spec) -> Look:
     chosen_on = mask(prepared.non_test_rows if spec.split.has_cv else nothing)
     if selected.test_error is None:
         return Look(None, mask(nothing), chosen_on)
+    is_random = any(family_of(each).is_random for each in selected.spec.parts())
     identity = [
         spec.task,
         selected.spec.replace(features=None).key,
         sorted(data.using(selected.spec).features),
-        None if selected.spec.family == "polynomial" else data.seed,
+        data.seed if is_random else None,
         selected.weights,
     ]
     model = sha256(repr(identity).encode() + mask(prepared.non_test_rows[data.final.train]))

@@ -6,10 +6,10 @@ from math import sqrt
 import numpy as np
 
 from engine.arrays import Array, Ints
-from engine.data.table import Category
+from engine.data.encoders import ENCODERS
 from engine.data.training_data import TrainingData
 from engine.evaluation import screening
-from engine.wording import next_job
+from engine.evaluation.follow_up import next_job
 from schemas.results import Finding
 from schemas.spec import Spec
 
@@ -28,7 +28,7 @@ _TIME_NAME = re.compile(
 def time_ordered(data: TrainingData, spec: Spec) -> Finding | None:
     if spec.split.method != "random" or data.table.rows < FEWEST_ROWS:
         return None
-    dates = [name for name in data.features if name in data.table.dates]
+    dates = [name for name in data.features if ENCODERS[data.table.types[name]].holds_times]
     for name in dates[:MOST_CLOCKS]:
         if alike := _likeness(data, _by_date(data, name), dates, ALIKE_IN_TIME):
             return _finding(spec, alike, name)
@@ -67,7 +67,7 @@ def _sorted_by_target(data: TrainingData) -> bool:
 
 def _rising_columns(data: TrainingData) -> list[str]:
     table = data.table
-    names = [name for name in data.features if not isinstance(table.columns[name], Category)]
+    names = [name for name in data.features if not table.holds_strings(name)]
     glance = screening.cells(table, names, np.linspace(0, table.rows - 1, FEWEST_ROWS, dtype=int))
     rising = (glance[:, 1:] >= glance[:, :-1]).all(axis=1) & (glance[:, -1] > glance[:, 0])
     return [name for name, rises in zip(names, rising, strict=True) if rises]

@@ -7,21 +7,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from engine.arrays import Array, Floats, Ints
+from engine.arrays import Floats, Ints
+from engine.data.encoders import encoder_of
 from engine.data.preparation import Prepared
 from engine.data.split import NO_FOLD
 from engine.data.target import Target
-from engine.evaluation import metrics
+from engine.evaluation.decision import predicted_classes
 from engine.evaluation.leaderboard import Leaderboard
 from engine.export.final_fit import Exported
-from engine.export.graph import assemble
+from engine.export.onnx_model import assemble
 from schemas.candidates import Blend
 from schemas.labels import label_text
 from schemas.results import Candidate, Selected
 from schemas.spec import PARTS
 from schemas.transforms import (
     CandidateTransforms,
-    CategoryColumn,
     ModelCard,
     ModelInput,
     Transforms,
@@ -41,9 +41,9 @@ def winner_transforms(
 def onnx_model(members: Mapping[str, Exported], weights: Sequence[float], target: Target) -> bytes:
     inputs: dict[str, ModelInput] = {}
     for column in (each for member in members.values() for each in member.transforms.columns):
-        known = column.categories if isinstance(column, CategoryColumn) else []
-        if column.name not in inputs or len(known) > len(inputs[column.name].categories):
-            inputs[column.name] = ModelInput(name=column.name, type=column.type, categories=known)
+        own = encoder_of(column).model_input
+        if column.name not in inputs or len(own.categories) > len(inputs[column.name].categories):
+            inputs[column.name] = own
     card = ModelCard(
         task="classification" if target.classes else "regression",
         inputs=list(inputs.values()),
@@ -73,47 +73,31 @@ def rows_file(prepared: Prepared, rows: Ints, predictions: Floats) -> bytes:
     """Each row's part and fold, and for `rows` the actual and predicted values."""
     assignment, target = prepared.assignment, prepared.target
     count = len(assignment.part)
-    shown = np.zeros(count, bool)
-    shown[rows] = True
+    hidden = np.ones(count, bool)
+    hidden[rows] = False
     if target.labels is None:
         values = np.zeros(count)
         values[rows] = predictions
-        actual, predicted = arrow_column(target.y, shown), arrow_column(values, shown)
+        actual, predicted = pa.array(target.y, mask=hidden), pa.array(values, mask=hidden)
     else:
         texts = list(map(label_text, target.labels))
         codes = np.zeros(count, np.int32)
-        codes[rows] = metrics.predicted_classes(predictions)
-        predicted = _words(codes, texts, shown)
+        codes[rows] = predicted_classes(predictions)
+        predicted = pa.DictionaryArray.from_arrays(codes, texts, mask=hidden)
         # A class that training never saw is written as the file has it.
-        unseen = np.flatnonzero(shown & (target.y < 0))
+        unseen = np.flatnonzero(~hidden & (target.y < 0))
         others, positions = target.written(unseen)
         codes = target.y.astype(np.int32)
         codes[unseen] = len(texts) + positions
-        actual = _words(codes, texts + others, shown)
-    everywhere = np.ones(count, bool)
+        actual = pa.DictionaryArray.from_arrays(codes, texts + others, mask=hidden)
     columns = {
-        "row": arrow_column(np.arange(count), everywhere),
-        "part": _words(assignment.part, PARTS, everywhere),
-        "fold": arrow_column(assignment.fold, assignment.fold != NO_FOLD),
+        "row": np.arange(count),
+        "part": pa.DictionaryArray.from_arrays(assignment.part, PARTS),
+        "fold": pa.array(assignment.fold, mask=assignment.fold == NO_FOLD),
         "actual": actual,
         "predicted": predicted,
     }
     sink = pa.BufferOutputStream()
-    table = pa.Table.from_arrays(list(columns.values()), list(columns))
+    table = pa.table(columns)
     pq.write_table(table, sink, compression="lz4", use_dictionary=False, write_statistics=False)
     return bytes(sink.getvalue())
-
-
-# Arrays are built from buffers, since `pyarrow.array` imports pandas where that is installed.
-def arrow_column(values: Array, present: Array) -> pa.Array:
-    values = np.where(present, values, 0)
-    buffers = [pa.py_buffer(np.packbits(present, bitorder="little")), pa.py_buffer(values)]
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
-
-
-def _words(codes: Ints, words: Sequence[str], present: Array) -> pa.Array:
-    encoded = [word.encode() for word in words]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
-    dictionary = pa.Array.from_buffers(pa.string(), len(words), buffers)
-    return pa.DictionaryArray.from_arrays(arrow_column(codes.astype(np.int32), present), dictionary)

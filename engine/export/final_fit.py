@@ -8,9 +8,10 @@ import numpy as np
 from engine.arrays import Arrays, Floats, Ints, pack, unpack
 from engine.context import Context
 from engine.data.preparation import Prepared
-from engine.export.graph import Graph, member_output
-from engine.families import family
-from engine.search.fitting import PREDICTED, read_saved
+from engine.export.graph import Graph
+from engine.export.onnx_model import member_output
+from engine.families import family_of
+from engine.search.stored_fits import PREDICTED, read_saved
 from schemas.transforms import Transforms
 from schemas.work import Output, Unit
 
@@ -35,7 +36,11 @@ def run_export(unit: Unit, prepared: Prepared, rows: Ints, context: Context) -> 
 def _exported(unit: Unit, prepared: Prepared, rows: Ints, context: Context) -> Arrays:
     ((name, spec),) = unit.candidates.items()
     saved = read_saved(context.read(unit.sources[0]), name) if unit.sources else None
-    model = family(spec.family).fit(spec, prepared.data.using(spec), saved, context.check_cancelled)
+    model = (
+        family_of(spec)
+        .fitter()
+        .fit(spec, prepared.data.using(spec), saved, context.check_cancelled)
+    )
     graph = Graph(name)
     graph.output(model.export(graph), member_output(name))
     texts = {

@@ -1,14 +1,15 @@
 """Blends: weighted means of members, judged on rows that did not set the weights."""
 
 from collections.abc import Sequence
+from math import ceil
 
 import numpy as np
 
 from engine.arrays import Floats, Ints
 from engine.data.training_data import TrainingData
-from engine.evaluation import metrics
 from engine.evaluation.cv_results import CvResult, cv_result
-from engine.families.base import Fit
+from engine.evaluation.metrics.classification import true_probability
+from engine.families.fits import Fit
 from engine.search import scoring
 from engine.search.scoring import Scored
 from schemas.results import Candidate
@@ -26,27 +27,33 @@ def residuals_of(data: TrainingData, rows: Ints, predictions: Floats) -> Floats:
     Both are linear in the weights. Error rates are too coarse to steer by.
     """
     if data.classes:
-        return metrics.true_probability(data.y[rows], predictions).clip(min=1e-15)
+        return true_probability(data.y[rows], predictions).clip(min=1e-15)
     residuals: Floats = predictions - data.y[rows]
     return residuals
+
+
+def mean_residual_loss(data: TrainingData, rows: Ints, residuals: Floats) -> float:
+    return float(np.average(residual_losses(data, residuals), weights=data.weights[rows]))
 
 
 def residual_losses(data: TrainingData, residuals: Floats) -> Floats:
     return -np.log(residuals) if data.classes else np.square(residuals)
 
 
-def fit_weights(data: TrainingData, residuals: Floats) -> Floats:
-    """Weights that sum to 1, from a row of `guide` values for each member."""
-    residuals = residuals[:, :: -(-residuals.shape[1] // MAX_ROWS)]
-    weights = _mixture(residuals) if data.classes else _least_squares(residuals)
+def fit_weights(data: TrainingData, rows: Ints, residuals: Floats) -> Floats:
+    """Weights that sum to 1, from each member's out-of-fold residuals on these rows."""
+    step = ceil(len(rows) / MAX_ROWS)
+    residuals, row_weights = residuals[:, ::step], data.weights[rows[::step]]
+    solve = _mixture if data.classes else _least_squares
+    weights = solve(residuals, row_weights / row_weights.sum())
     weights[weights < min(LEAST_WEIGHT, weights.max())] = 0
     weights /= weights.sum()
     return weights
 
 
-def _least_squares(residuals: Floats) -> Floats:
+def _least_squares(residuals: Floats, shares: Floats) -> Floats:
     """Greedy forward selection with replacement, on the members' Gram matrix."""
-    gram = residuals @ residuals.T
+    gram = (residuals * shares) @ residuals.T
     picks, pull = np.zeros(len(gram)), np.zeros(len(gram))
     for _ in range(STEPS):
         best = np.argmin(2 * pull + gram.diagonal())
@@ -55,16 +62,16 @@ def _least_squares(residuals: Floats) -> Floats:
     return picks / STEPS
 
 
-def _mixture(probabilities: Floats) -> Floats:
+def _mixture(probabilities: Floats, shares: Floats) -> Floats:
     """Expectation-maximisation, over-relaxed because members agree on most rows."""
     weights = np.full(len(probabilities), 1 / len(probabilities))
     loss, power = np.inf, 1.0
     best = weights
     for _ in range(STEPS // 2):
         mixed = weights @ probabilities
-        if (now := -np.log(mixed).mean()) <= loss:
+        if (now := -shares @ np.log(mixed)) <= loss:
             best, loss, power = weights, now, min(2 * power, 64)
-            ratios = np.log(probabilities @ (1 / mixed) / len(mixed))
+            ratios = np.log(probabilities @ (shares / mixed))
         else:
             power = max(1.0, power / 4)
         weights = best * np.exp(power * (ratios - ratios.max()))
@@ -79,7 +86,7 @@ def blend(
     rows = data.cv_rows
     on_cv = [np.concatenate([_kept(fit.cv_predictions) for fit in fits]) for fits in members]
     residuals = np.array([residuals_of(data, rows, predictions) for predictions in on_cv])
-    weights = fit_weights(data, residuals)
+    weights = fit_weights(data, rows, residuals)
 
     ends = np.cumsum([len(fold.cv) for fold in data.folds])
     parts: Ints = np.searchsorted(ends, np.arange(len(rows)), "right")
@@ -90,7 +97,7 @@ def blend(
         own = parts == part
         others = np.ones(len(members)) / len(members)
         if not own.all():
-            others = fit_weights(data, residuals[:, ~own])
+            others = fit_weights(data, rows[~own], residuals[:, ~own])
         crossed[own] = mix(others, [predictions[own] for predictions in on_cv])
 
     fits = []

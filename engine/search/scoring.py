@@ -8,10 +8,10 @@ from itertools import product
 import numpy as np
 
 from engine.arrays import Arrays, Floats
+from engine.context import CancelCheck
 from engine.data.training_data import Fold, TrainingData
-from engine.evaluation import metrics
-from engine.families import family
-from engine.families.base import CancelCheck, Failure, Fit
+from engine.families import family_of
+from engine.families.fits import Failure, Fit
 from schemas.candidates import Single
 from schemas.work import FoldScore
 
@@ -59,15 +59,11 @@ def constant_fit(fold: Fold, data: TrainingData) -> Fit:
 
 
 def scored(name: str, fit: Fit | Failure, data: TrainingData) -> Scored:
-    losses = np.zeros(len(data.block_rows))
     if isinstance(fit, Failure):
-        return Scored(FoldScore(candidate=name, fold=fit.fold.index, failure=fit.reason), losses)
-    cv_error = None
+        failed = FoldScore(candidate=name, fold=fit.fold.index, failure=fit.reason)
+        return Scored(failed, np.zeros(len(data.block_sizes)))
     with np.errstate(all="ignore"):
-        each = metrics.losses(data.metric, data.y[fit.fold.cv], fit.cv_predictions)
-        if each is not None:
-            losses = data.block_losses(fit.fold.cv, each)
-            cv_error = metrics.from_mean_loss(data.metric, each.mean())
+        cv_error, losses = data.cv_losses(fit.fold.cv, fit.cv_predictions)
         # An error that overflows when squared has no standard error either.
         checks = np.array([fit.cv_predictions.sum(), fit.train_error or 0.0, losses @ losses])
     if not np.isfinite(checks).all():
@@ -99,7 +95,7 @@ def _fits(
     waiting = dict.fromkeys(product(indices, usual))
     try:
         for fit in (
-            family(specs[0].family).score(specs, usual, data, check_cancelled) if usual else ()
+            family_of(specs[0]).fitter().score(specs, usual, data, check_cancelled) if usual else ()
         ):
             del waiting[fit.index, fit.fold]
             yield fit

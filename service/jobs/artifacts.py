@@ -4,17 +4,12 @@ import msgspec
 from fastapi import Response
 from fastapi.responses import StreamingResponse
 
+from schemas.artifacts import ARTIFACTS, CANDIDATE_TRANSFORMS_FILE, TRANSFORMS
 from schemas.errors import ProblemError
 from schemas.results import Result
-from schemas.work import CANDIDATE_TRANSFORMS_FILE
-from service.bodies import JSON
 from service.faults import listed, quoted
-from service.reports.artifacts import RENDERED, render_artifact
+from service.reports.artifacts import render_artifact
 from store import Store
-
-TRANSFORMS = "transforms.json"
-BINARY = "application/octet-stream"
-MEDIA_TYPES = {TRANSFORMS: JSON, "model.onnx": BINARY, "model.keras": BINARY, **RENDERED}
 
 
 def download(store: Store, owner: str, job_id: str, name: str, candidate: str | None) -> Response:
@@ -25,14 +20,14 @@ def download(store: Store, owner: str, job_id: str, name: str, candidate: str | 
     if name not in job.result.artifacts:
         detail = f"This job has no {quoted(name)}. It has {listed(job.result.artifacts)}."
         raise ProblemError("artifact_not_found", detail, status=404)
-    media, headers = MEDIA_TYPES[name], _headers(name)
+    media, headers = ARTIFACTS[name].media_type, _headers(name)
     if candidate not in (None, job.result.selected.id):
         _check_has_transforms(job.result, name, str(candidate))
         raw = store.jobs.file(job_id, CANDIDATE_TRANSFORMS_FILE, owner=owner)
         stored = msgspec.json.decode(raw)
         transforms = stored["distinct"][stored["positions"][candidate]]
         return Response(msgspec.json.encode(transforms), 200, headers, media)
-    if name in RENDERED:
+    if ARTIFACTS[name].rendered:
         return StreamingResponse(render_artifact(store, job, owner, name), 200, headers, media)
     return Response(store.jobs.file(job_id, name, owner=owner), 200, headers, media)
 

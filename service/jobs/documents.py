@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 from fastapi import Path
 
+from schemas.artifacts import ARTIFACTS
 from schemas.jobs import Job
 from schemas.spec import Submission
 from service.bodies import JSON, request_body
 from service.datasets.uploads import form_schema
-from service.jobs.artifacts import BINARY, MEDIA_TYPES
 
 Responses = dict[int | str, dict[str, Any]]
 
@@ -60,8 +60,8 @@ SHOWN: Responses = {200: {"description": "The job.", "headers": _RETRY}}
 
 _FILE = {"schema": {"type": "string", "format": "binary"}}
 # Generated clients read every answer as the first type listed, and only bytes suit them all.
-_FILES = {media.partition(";")[0]: _FILE for media in (BINARY, *MEDIA_TYPES.values())}
+_FILES = {each.media_type.partition(";")[0]: _FILE for each in ARTIFACTS.values()}
 DOWNLOADED: Responses = {
     200: {"description": "The file.", "content": _FILES | {JSON: {"schema": {"type": "object"}}}}
 }
-ArtifactName = Annotated[str, Path(json_schema_extra={"enum": list(MEDIA_TYPES)})]
+ArtifactName = Annotated[str, Path(json_schema_extra={"enum": list(ARTIFACTS)})]

@@ -3,21 +3,14 @@
 from collections.abc import Iterator
 from importlib import import_module
 
+from schemas.artifacts import LEADERBOARD, PREDICTIONS, REPORT, ROWS_FILE, SPLIT
 from schemas.jobs import Job
-from schemas.work import ROWS_FILE
 from service.reports.summary import MOST_DRAWN_FEATURES
 from store import Store
 
-_CSV = "text/csv; charset=utf-8"
-RENDERED = {
-    "split.csv": _CSV,
-    "predictions.csv": _CSV,
-    "leaderboard.csv": _CSV,
-    "report.html": "text/html; charset=utf-8",
-}
 _ROW_COLUMNS = {
-    "split.csv": ["row", "part", "fold"],
-    "predictions.csv": ["row", "part", "actual", "predicted"],
+    SPLIT: ["row", "part", "fold"],
+    PREDICTIONS: ["row", "part", "actual", "predicted"],
 }
 
 
@@ -31,7 +24,7 @@ def warm_up(job: Job) -> None:
 
 def render_artifact(store: Store, job: Job, owner: str, name: str) -> Iterator[bytes]:
     """All that can be refused is refused before the first chunk."""
-    if name == "report.html":
+    if name == REPORT:
         from service.reports.page import render_page
         from service.reports.sources import load_sources
 
@@ -39,6 +32,6 @@ def render_artifact(store: Store, job: Job, owner: str, name: str) -> Iterator[b
 
     from service.reports.tables import leaderboard_csv, rows_csv
 
-    if name == "leaderboard.csv":
+    if name == LEADERBOARD:
         return leaderboard_csv(job)
     return rows_csv(store.jobs.file(job.id, ROWS_FILE, owner=owner), _ROW_COLUMNS[name])

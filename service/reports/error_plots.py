@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from engine.wording import counted
 from schemas.results import Candidate
 from service.reports import axes
 from service.reports.axes import Axis
 from service.reports.charts import Chart
 from service.reports.summary import Place, Summary
-from service.reports.wording import counted, parameters, sentence_case
+from service.reports.wording import parameters, sentence_case
 
 # An error this many times the best, and worse than the baseline's, would flatten all others.
 _FAR = 100

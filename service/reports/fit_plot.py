@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.arrays import Floats
+from engine.wording import figure
 from schemas.labels import label_text, match_spellings
 from schemas.transforms import ModelCard, ModelInput
 from service.reports import axes
@@ -22,7 +23,6 @@ from service.reports.rows import (
     in_order,
     sample,
 )
-from service.reports.wording import figure
 
 # From a vector for each input, to predictions or to a row of probabilities for each example.
 Predict = Callable[[Mapping[str, NDArray[Any]]], Floats]

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from engine.wording import figure
 from service.reports.axes import Axis
 from service.reports.error_plots import error_axis, error_bar, scored
 from service.reports.summary import Place, Summary
-from service.reports.wording import description, figure, sentence_case
+from service.reports.wording import description, sentence_case
 
 FIRST = 10
 _MOST = 500

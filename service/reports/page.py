@@ -6,6 +6,7 @@ from functools import cache, partial
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
+from engine.wording import counted, figure, listing
 from schemas.jobs import Job
 from service.reports import error_plots, leaderboard, prediction_plots, wording
 from service.reports.fit_plot import fit_plot
@@ -30,6 +31,9 @@ def template() -> Template:
         environment.get_template(name)
     functions = {
         "words": wording,
+        "counted": counted,
+        "figure": figure,
+        "listing": listing,
         "as_json": partial(json.dumps, indent=2, ensure_ascii=False),
         "around_keys": _KEY.split,
     }

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from schemas.artifacts import ONNX_MODEL, ROWS_FILE
 from schemas.errors import ProblemError
 from schemas.jobs import Job
-from schemas.work import ROWS_FILE
 from service.reports.fit_plot import Fitted
 from service.reports.rows import Predictions, read_cells
 from service.reports.summary import MOST_DRAWN_FEATURES, Summary
@@ -30,7 +30,7 @@ def load_sources(store: Store, job: Job, owner: str) -> Sources:
         name = store.datasets.get(dataset, owner=owner).name
         if len(Summary.of(job).features) > MOST_DRAWN_FEATURES:
             return Sources(predictions, name)
-        graph = store.jobs.file(job.id, "model.onnx", owner=owner)
+        graph = store.jobs.file(job.id, ONNX_MODEL, owner=owner)
         if len(graph) > _LARGEST_MODEL:
             return Sources(predictions, name)
         table = store.datasets.read(dataset, owner=owner)

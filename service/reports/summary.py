@@ -6,12 +6,14 @@ from functools import cached_property
 from math import inf
 from typing import Any
 
-from schemas.candidates import BaseCandidate, Blend
+from engine.evaluation.metrics import METRICS
+from engine.wording import counted, listing
+from schemas.candidates import Blend, Single
 from schemas.diagnosis import Action, Advice
 from schemas.jobs import Job
 from schemas.results import Candidate, Finding, Result, Selected
 from schemas.spec import Spec
-from service.reports.wording import ACTIONS, METRICS, REPAIRS, counted, listing, parameters
+from service.reports.wording import ACTIONS, REPAIRS, parameters
 
 MOST_DRAWN_FEATURES = 2
 
@@ -58,7 +60,7 @@ class Summary:
 
     @property
     def metric(self) -> str:
-        return METRICS[self.result.metric]
+        return METRICS[self.result.metric].label
 
     @property
     def split(self) -> str:
@@ -96,7 +98,7 @@ class Summary:
         return [each for at, each in enumerate(self.places) if at < count or each.selected]
 
     @property
-    def members(self) -> list[tuple[float, BaseCandidate]]:
+    def members(self) -> list[tuple[float, Single]]:
         """A winning blend's members with their weights, heaviest first."""
         if not isinstance(self.selected.spec, Blend) or not self.selected.weights:
             return []
@@ -114,7 +116,7 @@ class Summary:
     def features(self) -> list[str]:
         """The columns that the winner was given."""
         spec = self.selected.spec
-        members = [member for _, member in self.members] or [spec]
+        members = [member for _, member in self.members] or spec.parts()
         usual = spec.features or self.spec.features or ()
         return list(dict.fromkeys(name for each in members for name in each.features or usual))
 

@@ -1,24 +1,13 @@
 """The words and numbers that the report and the command line have in common."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 
-from schemas.candidates import BaseCandidate, Blend
+from engine.families import family_of
+from engine.wording import counted, figure
+from schemas.candidates import Blend, Single
 from schemas.diagnosis import ActionName, Verdict
 from schemas.results import Candidate, RegressionFigures, Selected
-from schemas.spec import MetricName
 
-METRICS: dict[MetricName, str] = {
-    "half_mse": "half MSE",
-    "mse": "MSE",
-    "rmse": "RMSE",
-    "mae": "MAE",
-    "error_rate": "error rate",
-    "balanced_error_rate": "balanced error rate",
-    "log_loss": "log loss",
-    "brier": "Brier score",
-    "auc_error": "1 − AUC",
-}
 VERDICTS: dict[Verdict, str] = {
     "high_bias": "High bias",
     "high_variance": "High variance",
@@ -47,33 +36,6 @@ REPAIRS = {
 }
 NOTHING_TO_TRY = "None of the six usual steps was shown to help."
 
-# Named even at their defaults. Other parameters are named only where they differ.
-_ALWAYS_NAMED = {
-    "polynomial": ("degree", "lambda_"),
-    "network": ("hidden",),
-    "boosting": ("iterations",),
-    "forest": ("trees",),
-}
-
-
-def figure(value: float | None) -> str:
-    """At least four significant digits, with an exponent only at the extremes."""
-    if value is None:
-        return "–"
-    if 999.95 <= abs(value) < 1e11:
-        return f"{value:,.0f}"
-    return f"{value:#.4g}" if value else "0"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listing(names: Sequence[str], most: int = 3) -> str:
-    if len(names) <= most + 1:
-        return ", ".join(names)
-    return f"{', '.join(names[:most])} and {len(names) - most:,} more"
-
 
 def sentence_case(code: str) -> str:
     words = code.replace("_", " ")
@@ -95,28 +57,11 @@ def description(candidate: Candidate) -> str:
     return " + ".join(f"{percentage(share)} {family}" for family, share in heaviest if share)
 
 
-def parameters(spec: BaseCandidate, without: str = "") -> str:
+def parameters(spec: Single | Blend, without: str = "") -> str:
     """What tells a candidate from others of its family, such as `degree 2, lambda 0.1`."""
     if isinstance(spec, Blend):
         return counted(len(spec.members), "member")
-    fields, always = type(spec).model_fields, _ALWAYS_NAMED.get(spec.family, ())
-    named = [
-        _parameter(name.replace("_", " ").strip(), value)
-        for name, value in vars(spec).items()
-        if name not in ("family", "features", without)
-        and (name in always or value != fields[name].default)
-    ]
-    if spec.features:
-        named.append(f"features {listing(spec.features)}")
-    return ", ".join(named)
-
-
-def _parameter(name: str, value: object) -> str:
-    if isinstance(value, bool):
-        return name if value else f"{name} off"
-    if isinstance(value, list):
-        return f"{name} {'-'.join(map(str, value)) or 'none'}"
-    return f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {value}"
+    return family_of(spec).describe(spec, without)
 
 
 def usual_figures(selected: Selected) -> dict[str, str]:

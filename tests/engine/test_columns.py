@@ -1,17 +1,17 @@
 import numpy as np
 import pytest
 
-from engine.data.columns import apply_scale, fit_columns, fit_scale, matrix
-from tests.training_data import make_table
+from engine.data.dense_inputs import DenseInputs
+from engine.data.steps import apply_scale, fit_scale
+from tests.training_data import make_data
 
 DAY = 86_400.0
 
 
 def fitted(cells, train=None, **options):
-    table = make_table({"c": cells}, **options)
-    rows = np.arange(table.rows)
-    columns = fit_columns(table, rows[:train])
-    return columns[0], matrix(columns, table, rows)
+    data, rows = make_data({"c": cells}, np.zeros(len(cells)), **options), np.arange(len(cells))
+    inputs = DenseInputs.fit(data, rows[:train])
+    return inputs.columns[0], inputs.matrix(data.table, rows)
 
 
 def test_a_blank_takes_the_training_mean_and_raises_an_indicator():
@@ -22,7 +22,7 @@ def test_a_blank_takes_the_training_mean_and_raises_an_indicator():
 @pytest.mark.parametrize("constant", [0.1, 1e12, 1e12 + 0.1, -1 / 3])
 def test_a_constant_column_scales_to_exact_zeros(constant):
     _, values = fitted([constant] * 37 + [np.nan])
-    assert not apply_scale(fit_scale(values), values)[:, 0].any()
+    assert not apply_scale(fit_scale(values, np.ones(len(values))), values)[:, 0].any()
 
 
 def test_a_rare_or_unseen_spelling_joins_the_usual_one():
@@ -52,3 +52,8 @@ def test_a_date_gets_the_cycles_that_its_rows_can_show(step, count, days):
     assert column.periods == [DAY * each for each in days]
     waves = [wave(2 * np.pi * seconds / (DAY * each)) for each in days for wave in (np.sin, np.cos)]
     np.testing.assert_allclose(values, np.column_stack([seconds, *waves]), atol=1e-9)
+
+
+def test_a_blank_takes_the_weighted_training_mean():
+    column, _ = fitted([1.0, np.nan, 5.0], weights=[3, 9, 1])
+    assert column.fill == 2

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from sklearn import metrics as reference
 
-from engine.evaluation.metrics import error, losses, predicted_classes
+from engine.evaluation.decision import predicted_classes
+from engine.evaluation.metrics import METRICS
+from tests.errors import error
 
 REGRESSION = {
     "half_mse": lambda y, p: reference.mean_squared_error(y, p) / 2,
@@ -59,7 +61,19 @@ def test_row_losses_spread_as_the_metric_does_between_samples(metric):
     for _ in range(400):
         y = (random.random(400) < 0.2).astype(int)
         second = 1 / (1 + np.exp(0.5 - y - random.normal(size=400)))
-        each = losses(metric, y, np.column_stack([1 - second, second]))
+        each = METRICS[metric].losses(y, np.column_stack([1 - second, second]), np.ones(400))
         errors.append(each.mean())
         claimed.append(each.std() / 20)
     assert np.mean(claimed) == pytest.approx(np.std(errors), rel=0.1)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_whole_number_weights_give_the_error_of_repeated_rows(metric):
+    random = np.random.default_rng(3)
+    y, predicted = random.normal(size=(2, 200))
+    if metric in CLASSIFICATION:
+        y, predicted = random.integers(3, size=200), random.dirichlet(np.ones(3), 200)
+    weights = random.integers(4, size=200)
+    repeated = np.repeat(np.arange(200), weights)
+    expected = (REGRESSION | CLASSIFICATION)[metric](y[repeated], predicted[repeated])
+    assert METRICS[metric].error(y, predicted, weights * 1.0) == pytest.approx(expected)

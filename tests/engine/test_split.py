@@ -4,6 +4,7 @@ import pytest
 from sklearn.model_selection import train_test_split
 
 from engine.data.preparation import prepare
+from engine.data.split_sizes import rows_needed
 from schemas.errors import ProblemError
 from schemas.spec import PARTS, Split
 from tests.inline import plan_for
@@ -127,7 +128,7 @@ def test_rows_that_match_by_chance_are_split_row_by_row(rows):
 @pytest.mark.parametrize("choice", [*CV_CHOICES, {"test": 0}, {"cv": 0.5, "test": 0.45}])
 def test_the_rows_said_to_be_needed_fill_every_part(method, choice):
     split = Split(method=method, **choice)
-    table, _ = split_of(sample(split.rows_needed()), method=method, **choice)
+    table, _ = split_of(sample(rows_needed(split)), method=method, **choice)
     assert bool(rows_in(table, "test")) == bool(split.test)
     assert len(rows_in(table, "train")) >= 2
 

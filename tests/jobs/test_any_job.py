@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from schemas.spec import TASK_METRICS
+from engine.evaluation.metrics import metrics_for
 from tests.tables import FAMILIES
 
 CELLS = [
@@ -39,7 +39,7 @@ def any_job(random):
         "data": rows * random.choice([1, 1, 2]),
         "target": "y",
         "task": task,
-        "metric": random.choice(TASK_METRICS[task]),
+        "metric": random.choice(metrics_for(task)),
         "split": split | {"stratify": random.choice([None, True, False])},
         "candidates": random.sample(CANDIDATES, random.choice([1, 1, 2])),
         "selection": random.choice(["lowest_cv", "one_standard_error"]),

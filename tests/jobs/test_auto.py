@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from engine.search import costs
 from tests.inline import run_inline
 from tests.tables import mixed_table
 
@@ -53,7 +54,7 @@ def test_auto_keeps_to_its_features_beside_other_candidates(client):
 
 
 def test_a_limit_that_loading_would_fill_still_gives_a_linear_model_and_a_diagnosis(monkeypatch):
-    monkeypatch.setattr("engine.finish.LOADING_SECONDS_PER_CELL", 1.0)
+    monkeypatch.setitem(costs.RATES, "load.cell", 1.0)
     result = run_inline(mixed_table(), target="y").result
     assert {(each.spec.family, each.spec.degree) for each in result.candidates} == {
         ("polynomial", 1)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from engine.arrays import pack, unpack
-from engine.data import columns
-from engine.families.base import never_cancelled
+from engine.context import never_cancelled
+from engine.data.dense_inputs import DenseInputs
 from engine.families.network import fitting as network
 from schemas.candidates import Network
 from tests.training_data import make_data, make_table, run_exported
@@ -56,7 +56,7 @@ def test_plain_keras_loads_the_file_and_predicts_from_the_transformed_matrix(fit
     (tmp_path / "model.keras").write_bytes(model.files()["model.keras"])
     loaded = keras.models.load_model(tmp_path / "model.keras")
     transforms = model.transforms()
-    matrix = columns.matrix(transforms.columns, data.table, data.final.cv)
+    matrix = DenseInputs.load(transforms.columns).matrix(data.table, data.final.cv)
     scale, hinges = transforms.steps
     matrix = (matrix - scale.mean) / scale.scale
     matrix = np.hstack([matrix, (matrix[:, hinges.columns] - hinges.knots).clip(min=0)])

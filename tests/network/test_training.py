@@ -7,10 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from engine.context import never_cancelled
 from engine.data.training_data import Fold
-from engine.families.base import Failure, Fit, never_cancelled
+from engine.families.fits import Failure, Fit
+from engine.families.network import FAMILY, routes
 from engine.families.network import fitting as network
-from engine.families.network import routes
 from engine.families.network.examples import Examples
 from engine.families.network.layers import Layer, Link
 from engine.families.network.planning import route_for
@@ -210,7 +211,7 @@ def test_code_is_generated_only_for_a_bounded_list_of_shapes():
 
 def test_batches_cover_each_fit_once_and_spread_the_long_ones():
     data = noisy(folds=5)
-    units = network.batches([Network(epochs=1), Network(epochs=5_000)], data)
+    units = FAMILY.batches([Network(epochs=1), Network(epochs=5_000)], data)
     assert [(unit.specs, unit.folds) for unit in units] == [
         ([0], [0, 1, 2, 3, 4]),
         *[([1], [fold]) for fold in range(5)],
@@ -223,10 +224,10 @@ def test_planning_and_exporting_a_saved_model_do_not_load_tensorflow(tmp_path, p
 import sys, numpy as np
 from schemas.candidates import Network
 from tests.training_data import make_data
-from engine.families.base import never_cancelled
-from engine.families.network import fitting as network
+from engine.context import never_cancelled
+from engine.families.network import FAMILY, fitting as network
 data, spec = make_data(np.eye(4), np.arange(4.0)), Network()
-network.batches([spec], data), network.transforms([spec], data)
+FAMILY.batches([spec], data), network.transforms([spec], data)
 model = network.fit(spec, data, np.load({str(tmp_path / "saved.npz")!r}), never_cancelled)
 model.predict(data.table, np.arange(4)), model.files()
 assert not {{"tensorflow", "keras"}} & sys.modules.keys()
@@ -237,8 +238,8 @@ assert not {{"tensorflow", "keras"}} & sys.modules.keys()
 def test_warming_up_prints_nothing_and_leaves_keras_unloaded(pytestconfig):
     script = """
 import sys
-from engine.families.network import fitting as network
-network.warm_up()
+from engine.families.network import FAMILY
+FAMILY.warm_up(compile_ahead=True)
 assert not {"keras", "pandas", "matplotlib"} & sys.modules.keys()
 print("still connected", file=sys.stderr)
 """

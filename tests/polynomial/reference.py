@@ -5,7 +5,7 @@ from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
 
-from engine.families.base import never_cancelled
+from engine.context import never_cancelled
 from engine.families.polynomial import fitting as polynomial
 from schemas.candidates import Polynomial
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
+from engine.context import never_cancelled
 from engine.data.training_data import Fold
-from engine.families.base import never_cancelled
 from engine.families.polynomial import curvature, design
 from engine.families.polynomial import fitting as polynomial
 from tests.polynomial.reference import classes_of, classifier, grid, mixed_table, scored, terms

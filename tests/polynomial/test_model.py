@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from sklearn.preprocessing import PolynomialFeatures
 
-from engine.data import columns as raw
-from engine.families.base import never_cancelled
+from engine.context import never_cancelled
+from engine.data.dense_inputs import DenseInputs
+from engine.families import FAMILIES
 from engine.families.polynomial import fitting as polynomial
 from tests.polynomial.reference import classes_of, grid, mixed_table, scored
 from tests.training_data import make_data, make_table, run_exported
@@ -28,7 +29,7 @@ def everything(classes, seed=0, rows=300, **split):
 
 def replayed(transforms, table, rows):
     """The scaled terms, from the published steps alone."""
-    x = raw.matrix(transforms.columns, table, rows)
+    x = DenseInputs.load(transforms.columns).matrix(table, rows)
     for step in transforms.steps:
         if step.step == "scale":
             x = (x - step.mean) / step.scale
@@ -126,6 +127,6 @@ def test_a_fold_used_again_on_another_table_is_fitted_afresh():
 @pytest.mark.parametrize(("classes", "rows"), list(product([0, 2], [100, 50_000])))
 def test_batches_cover_each_spec_and_fold_once(classes, rows):
     data = everything(classes, rows=rows, folds=5)
-    batches = polynomial.batches(SPECS, data)
+    batches = FAMILIES["polynomial"].batches(SPECS, data)
     covered = [pair for batch in batches for pair in product(batch.specs, batch.folds)]
     assert sorted(covered) == list(product(range(len(SPECS)), range(5)))

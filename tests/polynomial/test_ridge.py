@@ -7,8 +7,9 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import mean_absolute_error, mean_squared_error, root_mean_squared_error
 from sklearn.model_selection import TimeSeriesSplit, train_test_split
 
+from engine.context import never_cancelled
 from engine.data.training_data import Fold
-from engine.families.base import Failure, never_cancelled
+from engine.families.fits import Failure
 from engine.families.polynomial import fitting as polynomial
 from tests.jobs.test_lab import EXACT, TRUNCATED
 from tests.polynomial.reference import grid, mixed_table, regression, scored, terms
@@ -24,7 +25,7 @@ ERRORS = {
 
 def assert_as_scikit_learn(columns, data, specs, folds=None, checked=None):
     """`checked` names the folds to compare, where the reference is slow."""
-    matrices, y, error = {}, data.y, ERRORS[data.metric]
+    matrices, y, error = {}, data.y, ERRORS[data.metric.name]
     for fit in scored(specs, data, folds):
         spec, train, cv = specs[fit.index], fit.fold.train, fit.fold.cv
         if checked and fit.fold.index not in checked:

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from engine.wording import figure
 from service.reports import axes
-from service.reports.wording import figure
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200, database=None)
 UNITS = {"k": "e3", "M": "e6", "B": "e9", "T": "e12"}

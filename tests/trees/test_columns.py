@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from engine.data.encoders.datetime import DAY
 from schemas.candidates import Boosting, Forest
-from schemas.widths import DAY
 from tests.training_data import make_data, make_table, run_exported
 from tests.trees.fits import fitted, scored
 

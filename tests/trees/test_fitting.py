@@ -9,10 +9,8 @@ import onnx
 import pytest
 from sklearn.ensemble import HistGradientBoostingRegressor
 
-from engine.families import family
-from engine.families.base import Failure, Fit
-from engine.families.boosting import fitting as boosting
-from engine.families.forest import fitting as forest
+from engine.families import family_of
+from engine.families.fits import Failure, Fit
 from engine.families.trees.booster import STOPPING_SHARE
 from schemas.candidates import Boosting, Forest
 from tests.inline import run_inline
@@ -51,7 +49,7 @@ class Stop(BaseException):
     [(Boosting(iterations=10**6), 3), (Forest(trees=10**6), 3), (Forest(trees=10**6), 500)],
 )
 def test_a_pulse_stops_a_fit_of_any_length(spec, columns):
-    data, kind = make_data(*noisy(columns=columns)), family(spec.family)
+    data, kind = make_data(*noisy(columns=columns)), family_of(spec).fitter()
 
     def stopping():
         beats = count()
@@ -73,7 +71,7 @@ def test_a_pulse_stops_a_fit_of_any_length(spec, columns):
     [[Boosting(iterations=n) for n in (1, 500, 900)], [Forest(trees=n) for n in (1, 500, 900)]],
 )
 def test_only_the_stages_past_the_leaf_limit_fail(specs, monkeypatch):
-    monkeypatch.setattr(family(specs[0].family), "MAX_LEAVES", 500)
+    monkeypatch.setattr(family_of(specs[0]).fitter(), "MAX_LEAVES", 500)
     fits = scored(specs, make_data(*noisy()))
     assert [type(fit) for fit in fits] == [Fit, Failure, Failure]
     assert "too large to store" in fits[1].reason
@@ -111,11 +109,11 @@ def test_a_hundred_classes_one_with_a_single_row_export_exactly(spec):
 def test_batches_cover_each_spec_on_each_fold_once_and_keep_stages_together():
     data = make_data(*noisy(), folds=3)
     grids = {
-        boosting: [Boosting(iterations=n, max_leaves=k) for n in (5, 900) for k in (2, 9, 20)],
-        forest: [Forest(trees=n, min_leaf_rows=k) for n in (5, 900) for k in (2, 9, 20)],
+        "boosting": [Boosting(iterations=n, max_leaves=k) for n in (5, 900) for k in (2, 9, 20)],
+        "forest": [Forest(trees=n, min_leaf_rows=k) for n in (5, 900) for k in (2, 9, 20)],
     }
-    for kind, specs in grids.items():
-        batches = kind.batches(specs, data)
+    for specs in grids.values():
+        batches = family_of(specs[0]).batches(specs, data)
         pairs = Counter((i, fold) for each in batches for i in each.specs for fold in each.folds)
         assert pairs == Counter((i, fold) for i in range(6) for fold in range(3))
         assert all((i + 3) % 6 in each.specs for each in batches for i in each.specs)

@@ -19,8 +19,9 @@ def numbers(classes, rows=1360):
     matrix[y > 2, 4] = np.nan
     matrix[random.random(rows) < 0.1, 1] = np.nan
     data = make_data(matrix, y.argsort().argsort() * classes // rows if classes else y * 1e3)
-    # Some gaps are first met in the cv rows.
-    data.table.columns["x0"][data.final.cv[:20]] = matrix[data.final.cv[:20], 0] = np.nan
+    # Some missing values are first met in the cv rows, and those act as the training mean.
+    data.table.columns["x0"][data.final.cv[:20]] = np.nan
+    matrix[data.final.cv[:20], 0] = matrix[data.final.train, 0].mean()
     return matrix, data
 
 

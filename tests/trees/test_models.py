@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from engine.arrays import pack, unpack
-from engine.families import family
+from engine.families import family_of
 from schemas.candidates import Boosting, Forest
 from tests.training_data import make_data, make_table, run_exported
 from tests.trees.fits import fitted, scored
@@ -67,7 +67,7 @@ def test_the_scored_saved_refitted_and_exported_models_are_one_model(spec, class
     rows = np.arange(strange.rows)
     exported = run_exported(model, strange, rows, classes)
     np.testing.assert_allclose(exported, model.predict(strange, rows), 1e-10, 1e-14)
-    assert model.transforms() == family(spec.family).transforms([spec], data)[0]
+    assert model.transforms() == family_of(spec).fitter().transforms([spec], data)[0]
 
 
 @pytest.mark.parametrize("spec", SPECS)

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from engine.context import never_cancelled
 from engine.diagnosis import diagnose
-from engine.evaluation.cv_results import baseline, trial
-from engine.families.base import never_cancelled
+from engine.evaluation.cv_results import trial
 from engine.search.budget import OutOfTime
 from schemas.diagnosis import ActionName
 from schemas.results import Candidate
@@ -171,7 +171,7 @@ def diagnose_directly(frame, budget, check_cancelled):
     result = result.model_copy(
         update={"candidates": [Candidate(id="c1", spec=result.selected.spec)]}
     )
-    return diagnose(data, Spec(**spec), result, winner, baseline(data), budget, check_cancelled)
+    return diagnose(data, Spec(**spec), result, winner, budget, check_cancelled, lambda _: True)
 
 
 def test_what_was_measured_before_the_deadline_is_kept():
@@ -199,10 +199,10 @@ def test_a_small_budget_fits_samples_and_no_budget_fits_nothing():
     assert nothing.verdict == "unclear" and len(nothing.learning_curve) == 1
 
 
-def test_trust_and_diagnosis_import_nothing_slow():
+def test_the_engine_and_the_api_load_no_model_library_until_it_is_used():
     script = (
-        "import sys, engine.diagnosis, engine.evaluation.findings;"
-        "print([name for name in ('scipy', 'sklearn', 'pandas') if name in sys.modules])"
+        "import sys, engine.job, service.app;"
+        "print([name for name in ('tensorflow', 'lightgbm', 'sklearn') if name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
 

@@ -5,21 +5,15 @@ import pytest
 from scipy import stats
 from sklearn import metrics as sk
 
-from engine.evaluation import metrics
 from engine.evaluation.figures import usual_figures
-from engine.evaluation.intervals import error_interval
-from engine.evaluation.sampling import t_quantile
+from engine.evaluation.metrics import METRICS
 from schemas.spec import ClassificationMetric, RegressionMetric
+from tests import errors
+from tests.errors import error_interval
 
 
 def sure_of(classes, count=2):
     return np.eye(count)[classes]
-
-
-@pytest.mark.parametrize("freedom", [1, 2, 3, 9, 199])
-def test_t_quantiles_are_scipys(freedom):
-    for level in (0.95, 0.975, 0.995):
-        assert t_quantile(level, freedom) == pytest.approx(stats.t.ppf(level, freedom), rel=0.01)
 
 
 @pytest.mark.parametrize(("mistakes", "rows"), [(0, 40), (7, 40), (1, 1), (300, 2000)])
@@ -53,7 +47,7 @@ def test_any_interval_is_finite_and_holds_its_estimate(metric):
             random.integers(random.integers(1, 6), size=rows) if random.random() < 0.6 else None
         )
         interval = error_interval(metric, y, predicted, groups, random.random() < 0.5)
-        if (error := metrics.error(metric, y, predicted)) is None:
+        if (error := errors.error(metric, y, predicted)) is None:
             assert interval is None
         else:
             assert 0 <= interval[0] <= error <= interval[1] < np.inf
@@ -97,21 +91,34 @@ def test_stretches_of_time_widen_the_interval_enough():
 def test_the_usual_figures_are_scikit_learns():
     random = np.random.default_rng(0)
     y, predicted = random.normal(size=(2, 50))
-    figures = usual_figures(y, predicted, None)
+    figures = usual_figures(y, predicted, np.ones(len(y)), None)
     scores = sk.root_mean_squared_error, sk.mean_absolute_error, sk.r2_score
     assert [figures.rmse, figures.mae, figures.r2] == pytest.approx(
         [f(y, predicted) for f in scores]
     )
 
     y, predicted = random.integers(3, size=50), random.dirichlet([1, 1, 1], 50)
-    figures = usual_figures(y, predicted, ["a", "b", "c"])
+    figures = usual_figures(y, predicted, np.ones(len(y)), ["a", "b", "c"])
     assert figures.accuracy == sk.accuracy_score(y, predicted.argmax(axis=1))
     assert figures.auc == pytest.approx(sk.roc_auc_score(y, predicted, multi_class="ovr"))
     assert figures.confusion_matrix == sk.confusion_matrix(y, predicted.argmax(axis=1)).tolist()
 
 
 def test_undefined_figures_are_null_and_an_unseen_class_is_a_mistake():
-    assert usual_figures(np.full(3, 0.1), np.zeros(3), None).r2 is None
-    assert usual_figures(np.array([1, 1]), sure_of([1, 0]), [0, 1]).auc is None
-    figures = usual_figures(np.array([-1, 1]), sure_of([1, 1]), [0, 1])
+    assert usual_figures(np.full(3, 0.1), np.zeros(3), np.ones(3), None).r2 is None
+    assert usual_figures(np.array([1, 1]), sure_of([1, 0]), np.ones(2), [0, 1]).auc is None
+    figures = usual_figures(np.array([-1, 1]), sure_of([1, 1]), np.ones(2), [0, 1])
     assert (figures.accuracy, figures.confusion_matrix) == (0.5, [[0, 0], [0, 1]])
+
+
+@pytest.mark.parametrize("metric", ["mse", "error_rate"])
+def test_an_interval_on_unequal_weights_holds_the_true_error(metric):
+    random, held = np.random.default_rng(4), []
+    for _ in range(400):
+        weights = random.lognormal(size=400)
+        y, predicted, truth = random.normal(size=400), np.zeros(400), 1.0
+        if metric == "error_rate":
+            y, predicted, truth = (random.random(400) < 0.2) * 1, sure_of([0] * 400), 0.2
+        low, high = METRICS[metric].interval(y, predicted, weights)
+        held.append(low <= truth <= high)
+    assert 0.92 <= np.mean(held) <= 0.985

@@ -4,7 +4,7 @@ from scipy import stats
 
 from engine.evaluation.cv_results import baseline, cv_result
 from engine.evaluation.ties import beats_baseline, standard_error, tied
-from engine.families.base import Fit
+from engine.families.fits import Fit
 from engine.search.scoring import scored
 from schemas.results import Candidate
 from tests.training_data import make_data

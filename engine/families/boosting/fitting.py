@@ -2,30 +2,28 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from math import log2
 
 import numpy as np
 
 from engine.arrays import Arrays, Floats, Ints
+from engine.context import CancelCheck, never_cancelled
 from engine.data.table import Table
 from engine.data.training_data import NO_ROWS, Fold, TrainingData
+from engine.data.tree_inputs import TreeInputs
 from engine.export.graph import Graph
-from engine.families.base import Batch, CancelCheck, Failure, Fit, never_cancelled
+from engine.families.fits import Failure, Fit
 from engine.families.trees import stages
-from engine.families.trees.bins import MISSING
 from engine.families.trees.booster import Booster, bin_fold, predictions
 from engine.families.trees.ensemble import MAX_LEAVES, TOO_LARGE, Ensemble, row_blocks
 from engine.families.trees.export import tree_sums
-from engine.families.trees.inputs import Inputs, expected_width, fit_inputs
 from engine.families.trees.targets import Targets, fit_targets
 from schemas.candidates import Boosting
 from schemas.transforms import Transforms
-from schemas.widths import output_count
 
 
 @dataclass(frozen=True)
 class BoostedTrees:
-    inputs: Inputs
+    inputs: TreeInputs
     targets: Targets
     # The raw scores before any tree. The trees add to them in turn.
     start: Floats
@@ -56,23 +54,6 @@ class BoostedTrees:
 
     def files(self) -> Mapping[str, bytes]:
         return {}
-
-
-def seconds(spec: Boosting, data: TrainingData, rows: int) -> float:
-    width = expected_width(data)
-    drawn = max(1, spec.tree_features * width)
-    bins = min(rows, spec.random_thresholds or MISSING)
-    leaves = max(2, min(spec.max_leaves, rows / spec.min_leaf_rows / 1.5))
-    for_splits = leaves * (10e-6 + drawn * bins * (1 + 2 * spec.max_features) * 1.2e-9)
-    for_rows = rows * (log2(leaves) + 1) * (3e-9 + 0.35e-9 * drawn)
-    for_draws = drawn * (1.5e-6 + 0.4e-9 * rows) + 3e-5 if spec.random_thresholds else 0
-    trees = spec.iterations * output_count(data.classes)
-    return width * (1e-4 + 3e-8 * rows) + trees * (3e-5 + for_splits + for_rows + for_draws)
-
-
-def batches(specs: Sequence[Boosting], data: TrainingData) -> list[Batch]:
-    runs = stages.runs(specs, "iterations")
-    return stages.batches(runs, data, lambda index, rows: seconds(specs[index], data, rows))
 
 
 def score(
@@ -109,13 +90,9 @@ def fit(
             booster.advance()
         inputs, saved = binned.inputs, booster.save()
     else:
-        inputs = fit_inputs(data, train, check_cancelled).inputs
+        inputs = TreeInputs.fit(data, train, check_cancelled)
     return BoostedTrees(inputs, fit_targets(data, train), saved["start"], Ensemble.load(saved))
 
 
 def transforms(specs: Sequence[Boosting], data: TrainingData) -> list[Transforms]:
-    return [fit_inputs(data, data.final.train, never_cancelled).inputs.transforms()] * len(specs)
-
-
-def warm_up() -> None:
-    """Importing this module is all that a first job would wait for."""
+    return [TreeInputs.fit(data, data.final.train, never_cancelled).transforms()] * len(specs)

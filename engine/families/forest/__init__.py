@@ -1,0 +1,89 @@
+"""Random forests and extremely randomised trees."""
+
+from collections.abc import Iterator, Sequence
+from math import log2
+
+import numpy as np
+
+from engine.data.shape import Shape
+from engine.data.training_data import TrainingData
+from engine.families.base import DOUBLE, SINGLE, Batch, Change, Changes, Family, Fitter
+from engine.families.trees import NODE_BYTES, stages
+from engine.search.auto.sizer import Sizer, pick
+from engine.search.costs import Work
+from schemas.candidates import MOST_COUNT, Forest
+
+# For `auto`.
+FEWEST_TREES = 20
+
+
+class ForestFamily(Family[Forest]):
+    always_named = ("trees",)
+    penalty = "min_leaf_rows"
+
+    def fitter(self) -> Fitter[Forest]:
+        from engine.families.forest import fitting
+
+        return fitting
+
+    def batches(self, specs: Sequence[Forest], data: TrainingData) -> list[Batch]:
+        return stages.batches(self, specs, "trees", data)
+
+    def work(self, spec: Forest, data: TrainingData, rows: int) -> Work:
+        from engine.families.trees.planter import features_tried
+
+        width, classes = data.shape(rows).width.tree_inputs, data.classes
+        drawn = min(rows, spec.max_rows)
+        depth = log2(max(2, drawn / spec.min_leaf_rows))
+        tried = features_tried(spec, width, classes)
+        # Sorting makes a cell dearer in a larger tree, and a threshold is weighed on every class.
+        for_cell = 6e-9 if spec.extra_random else 1.3e-9 * log2(drawn + 1) + 0.7e-9 * classes
+        for_splits = drawn * depth * (1 + tried) * for_cell
+        for_leaves = drawn / spec.min_leaf_rows * (2e-7 + 1.5e-8 * classes)
+        for_predictions = rows * (depth * 6e-9 + classes * 1.5e-9)
+        each = 5e-5 + for_splits + for_leaves + for_predictions
+        return {"uncounted": width * 2e-8 * rows + spec.trees * each}
+
+    def memory(self, spec: Forest, shape: Shape) -> int:
+        # A bootstrap holds 1 − 1/e of the rows, and a classifier stops at leaves of one class.
+        share = (1.0 if spec.extra_random else 0.63) * (0.3 if shape.classes else 1.0)
+        rows = int(share * min(shape.rows, spec.max_rows))
+        nodes = 2 * (rows // spec.min_leaf_rows + 1)
+        # Only the tree that is growing holds a share of every class in each node.
+        node_bytes = spec.trees * NODE_BYTES + DOUBLE * shape.outputs
+        return (DOUBLE + SINGLE) * shape.rows * shape.columns + nodes * node_bytes
+
+    def with_penalty(self, spec: Forest, value: float) -> Change:
+        rows = min(max(1, round(value)), MOST_COUNT)
+        return Change(f"a min_leaf_rows of {rows}", spec.replace(min_leaf_rows=rows))
+
+    def more_penalty(self, spec: Forest, rows: int) -> Changes:
+        return [self.with_penalty(spec, spec.min_leaf_rows * factor) for factor in (4, 12)]
+
+    def less_penalty(self, spec: Forest) -> Changes:
+        if spec.min_leaf_rows == 1:
+            return "A forest has min_leaf_rows in place of lambda, and it is 1 already."
+        return [self.with_penalty(spec, spec.min_leaf_rows // 4)]
+
+    def probes(self, sizer: Sizer) -> Iterator[list[Forest]]:
+        share = 0.5 if sizer.data.classes else 0.7
+        spec = Forest(extra_random=True, max_features=share, features=sizer.features)
+        yield _sized(spec, sizer, most_trees=150)
+
+    def neighbour(
+        self, spec: Forest, cut_short: bool, sizer: Sizer, random: np.random.Generator
+    ) -> list[Forest]:
+        varied = spec.replace(
+            max_features=pick(random, 0.3, 0.5, 0.8),
+            min_leaf_rows=pick(random, 1, 2, 5),
+            extra_random=pick(random, True, True, False),
+        )
+        return _sized(varied, sizer, most_trees=300)
+
+
+def _sized(spec: Forest, sizer: Sizer, most_trees: int) -> list[Forest]:
+    trees = sizer.affordable(spec, "trees", most_trees)
+    return [spec.replace(trees=trees)] if trees >= FEWEST_TREES else []
+
+
+FAMILY = ForestFamily()

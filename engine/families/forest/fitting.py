@@ -3,24 +3,23 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from math import log2
 
 import numpy as np
 from onnx import TensorProto
 
 from engine.arrays import Array, Arrays, Floats, Ints
+from engine.context import CancelCheck, never_cancelled
 from engine.data.table import Table
 from engine.data.training_data import Fold, TrainingData
+from engine.data.tree_inputs import TreeInputs
 from engine.export.graph import Graph
-from engine.families.base import Batch, CancelCheck, Failure, Fit, never_cancelled, over_all_classes
+from engine.families.fits import Failure, Fit, over_all_classes
 from engine.families.trees import stages
 from engine.families.trees.ensemble import MAX_LEAVES, TOO_LARGE, Ensemble, row_blocks
 from engine.families.trees.export import tree_sums
-from engine.families.trees.inputs import Inputs, expected_width
 from engine.families.trees.planter import (
     Grown,
     NarrowedFold,
-    features_tried,
     grow,
     narrow_fold,
     narrowed,
@@ -34,7 +33,7 @@ from schemas.transforms import Scale, Transforms
 
 @dataclass(frozen=True)
 class ForestModel:
-    inputs: Inputs
+    inputs: TreeInputs
     scale: Scale
     targets: Targets
     ensemble: Ensemble
@@ -96,24 +95,6 @@ class _Keeper:
     def save(self) -> Arrays:
         shares = Shares.join(self.shares).save() if self.shares else {}
         return Ensemble.of(self.trees).save() | shares
-
-
-def seconds(spec: Forest, data: TrainingData, rows: int) -> float:
-    width = expected_width(data)
-    drawn = min(rows, spec.max_rows)
-    depth = log2(max(2, drawn / spec.min_leaf_rows))
-    tried = features_tried(spec, width, data.classes)
-    # Sorting makes each cell dearer in a larger tree, and each threshold is weighed on every class.
-    for_cell = 6e-9 if spec.extra_random else 1.3e-9 * log2(drawn + 1) + 0.7e-9 * data.classes
-    for_splits = drawn * depth * (1 + tried) * for_cell
-    for_leaves = drawn / spec.min_leaf_rows * (2e-7 + 1.5e-8 * data.classes)
-    for_predictions = rows * (depth * 6e-9 + data.classes * 1.5e-9)
-    return width * 2e-8 * rows + spec.trees * (5e-5 + for_splits + for_leaves + for_predictions)
-
-
-def batches(specs: Sequence[Forest], data: TrainingData) -> list[Batch]:
-    runs = stages.runs(specs, "trees")
-    return stages.batches(runs, data, lambda index, rows: seconds(specs[index], data, rows))
 
 
 def score(
@@ -190,10 +171,6 @@ def transforms(specs: Sequence[Forest], data: TrainingData) -> list[Transforms]:
     return [_transforms(narrow.inputs, narrow.scale)] * len(specs)
 
 
-def _transforms(inputs: Inputs, scale: Scale) -> Transforms:
+def _transforms(inputs: TreeInputs, scale: Scale) -> Transforms:
     plain = inputs.transforms()
     return plain.model_copy(update={"steps": [*plain.steps, scale]})
-
-
-def warm_up() -> None:
-    """Importing this module is all that a first job would wait for."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.families.base import CancelCheck
+from engine.context import CancelCheck
 from engine.families.network.examples import Examples
 from engine.families.network.layers import Layers, Link, widths_of
 from engine.families.network.padding import pad, places, trim

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Array, Ints
-from engine.data import columns
-from engine.families.base import CancelCheck
+from engine.context import CancelCheck
+from engine.data.shape import output_count
+from engine.data.steps import fit_scale
 from engine.families.network.layers import (
     Layer,
     Layers,
@@ -15,7 +16,6 @@ from engine.families.network.layers import (
     mean_loss,
 )
 from engine.families.network.padding import NEVER
-from schemas.widths import output_count
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Coding:
     def fit(cls, y: Array, classes: int) -> "Coding":
         if classes:
             return cls(np.flatnonzero(np.bincount(y)))
-        scale = columns.fit_scale(y[:, None])
+        scale = fit_scale(y[:, None], np.ones(len(y)))
         return cls(np.empty(0, np.intp), scale.mean[0], scale.scale[0] if np.ptp(y) else 0.0)
 
     @property

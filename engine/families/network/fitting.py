@@ -6,16 +6,14 @@ TensorFlow comes in with `training`, which is imported only to train or to warm 
 from collections.abc import Iterator, Sequence
 
 from engine.arrays import Arrays
+from engine.context import CancelCheck, never_cancelled
 from engine.data.training_data import Fold, TrainingData
-from engine.families.base import CancelCheck, Failure, Fit, never_cancelled
+from engine.families.fits import Failure, Fit
 from engine.families.network.inputs import Inputs
 from engine.families.network.model import NetworkModel
-from engine.families.network.planning import batches, seconds
 from engine.families.network.stopping import DivergenceError
 from schemas.candidates import Network
 from schemas.transforms import Transforms
-
-__all__ = ["batches", "fit", "score", "seconds", "transforms", "warm_up"]
 
 
 def score(
@@ -47,7 +45,7 @@ def fit(
         return NetworkModel.load(saved, len(spec.hidden) + 1, data.classes)
     from engine.families.network.training import train
 
-    inputs = Inputs.fit(data.table, data.final.train, spec.knots, check_cancelled)
+    inputs = Inputs.fit(data, data.final.train, spec.knots, check_cancelled)
     return train(spec, data.final, data, inputs, check_cancelled)
 
 
@@ -56,14 +54,8 @@ def transforms(specs: Sequence[Network], data: TrainingData) -> list[Transforms]
     return [inputs[spec.knots].transforms for spec in specs]
 
 
-def warm_up() -> None:
-    from engine.families.network.training import prepare_programs
-
-    prepare_programs()
-
-
 def _inputs_by_knots(
     specs: Sequence[Network], fold: Fold, data: TrainingData, check_cancelled: CancelCheck
 ) -> dict[int, Inputs]:
     distinct = {spec.knots for spec in specs}
-    return {knots: Inputs.fit(data.table, fold.train, knots, check_cancelled) for knots in distinct}
+    return {knots: Inputs.fit(data, fold.train, knots, check_cancelled) for knots in distinct}

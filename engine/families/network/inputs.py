@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from engine.arrays import Array, Floats, Ints
-from engine.data import columns
+from engine.context import CancelCheck
+from engine.data.dense_inputs import DenseInputs
+from engine.data.steps import apply_hinges, apply_scale, fit_scale
 from engine.data.table import Table
-from engine.families.base import CancelCheck
+from engine.data.training_data import TrainingData
 from engine.families.network.ramps import Ramps, ramp_ends
 from schemas.transforms import Hinges, Scale, Transforms
 
@@ -29,22 +31,30 @@ class Inputs:
     transforms: Transforms
 
     @classmethod
-    def fit(cls, table: Table, train: Ints, knots: int, check_cancelled: CancelCheck) -> "Inputs":
-        fitted = columns.fit_columns(table, train)
-        width = sum(columns.matrix_widths(fitted))
+    def fit(
+        cls, data: TrainingData, train: Ints, knots: int, check_cancelled: CancelCheck
+    ) -> "Inputs":
+        fitted = DenseInputs.fit(data, train)
+        width = fitted.width.dense
         means, scales = [0.0] * width, [1.0] * width
         hinged: list[int] = []
         ends: list[float] = []
-        for index, column in enumerate(columns.number_columns(fitted)):
+        for index, vector in enumerate(fitted.numbers(data.table, train)):
             check_cancelled()
-            values = columns.filled(column, table.numbers(column.name)[train])[:, None]
-            own = columns.fit_scale(values)
+            values = vector[:, None]
+            own = fit_scale(values, data.weights[train])
             means[index], scales[index] = own.mean[0], own.scale[0]
             if knots:
-                ends += ramp_ends(columns.apply_scale(own, values), knots)
+                ends += ramp_ends(apply_scale(own, values), knots)
                 hinged += [index] * (len(ends) - len(hinged))
         hinges = [Hinges(columns=hinged, knots=ends)] if ends else []
-        return cls(Transforms(columns=fitted, steps=[Scale(mean=means, scale=scales), *hinges]))
+        return cls(
+            Transforms(columns=fitted.columns, steps=[Scale(mean=means, scale=scales), *hinges])
+        )
+
+    @cached_property
+    def _dense(self) -> DenseInputs:
+        return DenseInputs.load(self.transforms.columns)
 
     @property
     def _scale(self) -> Scale:
@@ -63,9 +73,9 @@ class Inputs:
         size = max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // self.ramps.width)
         for start in range(0, len(rows), size):
             stretch = slice(start, start + size)
-            block = columns.matrix(self.transforms.columns, table, rows[stretch])
-            block = columns.apply_scale(self._scale, block)
-            yield stretch, columns.apply_hinges(self._hinges, block) if self._hinges else block
+            block = self._dense.matrix(table, rows[stretch])
+            block = apply_scale(self._scale, block)
+            yield stretch, apply_hinges(self._hinges, block) if self._hinges else block
 
     def for_training(self, table: Table, rows: Ints, check_cancelled: CancelCheck) -> Array:
         inputs = np.empty((len(rows), self.ramps.inputs), np.float32)
@@ -75,5 +85,5 @@ class Inputs:
         return inputs
 
     def export(self, graph: "Graph") -> str:
-        values = graph.scale(self._scale, graph.matrix(self.transforms.columns))
+        values = graph.scale(self._scale, self._dense.export(graph))
         return graph.hinges(self._hinges, values) if self._hinges else values

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.arrays import Array
-from engine.families.base import CancelCheck
+from engine.context import CancelCheck
 
 # A block of rows keeps its activations in the cache, and its multiplications between two pulses.
 _BLOCK_CELLS = 2**17

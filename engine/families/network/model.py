@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from engine.arrays import Arrays, Floats, Ints
+from engine.context import CancelCheck, never_cancelled
+from engine.data.shape import output_count
 from engine.data.table import Table
-from engine.families.base import CancelCheck, never_cancelled
 from engine.families.network.examples import Coding
 from engine.families.network.inputs import Inputs
 from engine.families.network.layers import (
@@ -19,7 +20,6 @@ from engine.families.network.layers import (
     log_probabilities,
 )
 from schemas.transforms import Transforms
-from schemas.widths import output_count
 
 if TYPE_CHECKING:
     from engine.export.graph import Graph

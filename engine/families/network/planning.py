@@ -1,18 +1,17 @@
 """What training data's networks will cost, and how they divide into units."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from math import ceil
 
 import numpy as np
 
-from engine.data.columns import category_widths
-from engine.data.table import Category, Table
+from engine.data.shape import Width, output_count
 from engine.data.training_data import TrainingData
 from engine.families.base import Batch
 from engine.families.network.layers import Link
 from engine.families.network.routes import FLOP_SECONDS, Route, choose_route
 from schemas.candidates import Network
-from schemas.widths import PERIODS, output_count
 
 # The routes' figures are for an idle machine.
 _BUSY = 1.15
@@ -23,6 +22,15 @@ _PREPARED_CELL_SECONDS = 25e-9
 _UNIT_SECONDS = 0.06
 # Enough to see that a column has too few values for all its ramps.
 _GLANCE_ROWS = 256
+
+
+def input_count(spec: Network, width: Width) -> int:
+    """At most: a column with few distinct values has fewer ramps."""
+    return width.numbers * (spec.knots + 2 if spec.knots else 1) + width.indicators
+
+
+def parameter_count(spec: Network, inputs: int, outputs: int) -> int:
+    return sum((left + 1) * right for left, right in pairwise([inputs, *spec.hidden, outputs]))
 
 
 def route_for(
@@ -37,10 +45,12 @@ def route_for(
 
 def seconds(spec: Network, data: TrainingData, rows: int) -> float:
     """On the high side with early stopping, whose end cannot be foreseen."""
-    inputs, outputs = _likely_inputs(data.table, spec), output_count(data.classes)
+    inputs, outputs = _likely_inputs(data, spec), output_count(data.classes)
     route = route_for(spec, [inputs, *spec.hidden, outputs], Link.of(data.classes), data, rows)
     # Each row is also transformed, and predicted in float64 at half the speed.
-    each_row = inputs * _PREPARED_CELL_SECONDS + 6 * spec.parameters(inputs, outputs) * FLOP_SECONDS
+    each_row = (
+        inputs * _PREPARED_CELL_SECONDS + 6 * parameter_count(spec, inputs, outputs) * FLOP_SECONDS
+    )
     fixed = _FIT_SECONDS + spec.early_stopping * _EARLY_STOPPING_SECONDS
     return fixed + rows * each_row + _BUSY * route.seconds(rows, spec)
 
@@ -58,16 +68,13 @@ def batches(specs: Sequence[Network], data: TrainingData) -> list[Batch]:
     return units
 
 
-def _likely_inputs(table: Table, spec: Network) -> int:
-    inputs = 2 * len(PERIODS) * len(table.dates & table.columns.keys()) + sum(
-        category_widths(table)
-    )
-    for column in table.columns.values():
-        if isinstance(column, Category):
-            continue
-        if spec.knots:
-            distinct = len(np.unique(column[:: ceil(table.rows / _GLANCE_ROWS)]))
-            inputs += min(spec.inputs(1, 0), distinct) if distinct > 2 else 1
-        else:
-            inputs += 1
+def _likely_inputs(data: TrainingData, spec: Network) -> int:
+    table, inputs = data.table, 0
+    for name in table.columns:
+        width = data.widths[name]
+        most = input_count(spec, width)
+        if spec.knots and width.numbers:
+            distinct = len(np.unique(table.keys(name)[:: ceil(table.rows / _GLANCE_ROWS)]))
+            most = min(most, width.indicators + (distinct if distinct > 2 else 1))
+        inputs += most
     return max(1, inputs)

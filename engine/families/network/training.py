@@ -5,8 +5,8 @@ from itertools import product
 import numpy as np
 
 from engine.arrays import Ints
+from engine.context import CancelCheck, never_cancelled
 from engine.data.training_data import NO_ROWS, Fold, TrainingData
-from engine.families.base import CancelCheck, never_cancelled
 from engine.families.network.descent import descending
 from engine.families.network.examples import Coding, Examples
 from engine.families.network.inputs import Inputs

@@ -6,27 +6,29 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from engine.arrays import Floats, Ints
-from engine.data import columns
+from engine.context import CancelCheck
+from engine.data.dense_inputs import DenseInputs
+from engine.data.encoders import encoder_of
 from engine.data.table import Table
-from engine.data.training_data import Fold
-from engine.families.base import CancelCheck
+from engine.data.training_data import Fold, TrainingData
 from engine.families.polynomial import monomials
 from engine.families.polynomial.scaling import LARGEST_TERM, Scaling, measure
 from engine.families.polynomial.terms import Terms, one_hots
 from schemas.candidates import Polynomial
-from schemas.transforms import Hinges, Powers, Scale, Step, Transforms
+from schemas.transforms import Hinges, NumberColumn, Powers, Scale, Step, Transforms
 
 
 class Basis:
     """Serves every degree and λ that share `knots` and `standardize_first`."""
 
     def __init__(
-        self, spec: Polynomial, table: Table, train: Ints, check_cancelled: CancelCheck
+        self, spec: Polynomial, data: TrainingData, train: Ints, check_cancelled: CancelCheck
     ) -> None:
         self.train = train
-        self.columns = columns.fit_columns(table, train)
+        table, self.inputs = data.table, DenseInputs.fit(data, train)
+        self.columns = self.inputs.columns
         self._standardized = spec.standardize_first
-        numbers = columns.number_columns(self.columns)
+        numbers = [each for each in self.columns if isinstance(each, NumberColumn)]
         mean, scale = np.zeros(len(numbers)), np.ones(len(numbers))
         self._largest = 1.0
         knots = []
@@ -34,7 +36,7 @@ class Basis:
             check_cancelled()
             values = table.numbers(column.name).take(train)
             if column.indicator:
-                values = columns.filled(column, values)
+                values = np.where(np.isnan(values), column.fill, values)
             if spec.standardize_first:
                 # The fill is the mean, with the gaps or without.
                 mean[index] = column.fill
@@ -77,12 +79,12 @@ class Basis:
             if column.type == "category":
                 order += range(terms.width)[next(spans)]
             else:
-                order += range(start, start := start + columns.indicator_count(column))
+                order += range(start, start := start + encoder_of(column).width.indicators)
         return np.array([*order, *range(terms.hinges_start, terms.powers_start)], np.intp)
 
     def transforms(self, degree: int, check_cancelled: CancelCheck) -> Transforms:
         terms, order = self.terms, self.published_order(degree)
-        numeric, indicators = columns.matrix_widths(self.columns)
+        numeric, indicators = self.inputs.width.numbers, self.inputs.width.indicators
         steps: list[Step] = []
         if self._standardized:
             mean, scale = terms.mean.tolist(), terms.scale.tolist()
@@ -113,11 +115,13 @@ def _knots(values: Floats, count: int) -> Floats:
 _BASES: WeakKeyDictionary[Fold, dict[tuple[object, ...], Basis]] = WeakKeyDictionary()
 
 
-def basis_for(spec: Polynomial, table: Table, fold: Fold, check_cancelled: CancelCheck) -> Basis:
+def basis_for(
+    spec: Polynomial, data: TrainingData, fold: Fold, check_cancelled: CancelCheck
+) -> Basis:
     """Scoring, the winner's fit, its diagnosis and the stored transforms all ask for the same."""
-    cells = tuple((name, id(column)) for name, column in table.columns.items())
-    key = (spec.knots, spec.standardize_first, table.dates, cells)
+    cells = tuple((name, id(column)) for name, column in data.table.columns.items())
+    key = (spec.knots, spec.standardize_first, cells)
     known = _BASES.setdefault(fold, {})
     if key not in known:
-        known[key] = Basis(spec, table, fold.train, check_cancelled)
+        known[key] = Basis(spec, data, fold.train, check_cancelled)
     return known[key]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Array, Floats, Ints
-from engine.families.base import CancelCheck
+from engine.context import CancelCheck
 from engine.families.polynomial.blocks import Block
 from engine.families.polynomial.scaling import Scaling
 from engine.families.polynomial.spectra import Spectrum

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from engine.arrays import Floats
+from engine.data.dense_inputs import DenseInputs
+from engine.data.encoders.category import CategoryEncoder
 from engine.families.polynomial import monomials
 from engine.families.polynomial.basis import Basis
 from engine.families.polynomial.terms import Terms
@@ -24,7 +26,9 @@ def score_nodes(graph: "Graph", basis: Basis, degree: int, weights: Floats) -> s
     for column, span in zip(categories, terms.category_spans, strict=True):
         # A category's weight is looked up. The last row is for values that have no indicator.
         table = np.pad(weights[:, span].T, [(0, 1), (0, 0)])
-        parts.append(graph.op("Gather", graph.constant(table), graph.codes(column)))
+        parts.append(
+            graph.op("Gather", graph.constant(table), CategoryEncoder(column).export_codes(graph))
+        )
     if terms.numbers:
         parts.append(graph.op("Transpose", reduce(add, _number_scores(graph, terms, weights))))
     return reduce(add, parts, graph.constant(weights[:, 0]))
@@ -40,7 +44,7 @@ def _number_scores(graph: "Graph", terms: Terms, weights: Floats) -> Iterator[st
         return graph.op("Gather", values, graph.ints(rows))
 
     variables, indicators = len(terms.numbers), terms.hinges_start - terms.indicators_start
-    numbers = graph.op("Transpose", graph.matrix(terms.numbers))
+    numbers = graph.op("Transpose", DenseInputs.load(terms.numbers).export(graph))
     if indicators:
         flags = picked(numbers, variables + np.arange(indicators))
         yield times(weights[:, terms.indicators_start : terms.hinges_start], flags)

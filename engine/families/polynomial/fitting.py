@@ -3,17 +3,16 @@
 from collections.abc import Iterator, Sequence
 
 from engine.arrays import Arrays
+from engine.context import CancelCheck, never_cancelled
 from engine.data.training_data import Fold, TrainingData
-from engine.families.base import CancelCheck, Failure, Fit, never_cancelled
+from engine.families.fits import Failure, Fit
 from engine.families.polynomial import logistic, ridge
 from engine.families.polynomial.basis import Basis, basis_for
 from engine.families.polynomial.model import PolynomialModel
-from engine.families.polynomial.planning import batches, refits_with_folds, seconds
+from engine.families.polynomial.planning import refits_with_folds
 from engine.families.polynomial.solutions import Solution, Unsolved, fits
 from schemas.candidates import Polynomial
 from schemas.transforms import Transforms
-
-__all__ = ["batches", "fit", "score", "seconds", "transforms", "warm_up"]
 
 OVERFLOW = (
     "Its powers are too large for floating point. Lower `degree`, or leave `standardize_first` on."
@@ -33,7 +32,7 @@ def score(
         top = max(group.values(), key=lambda spec: spec.degree)
         every_fold = list(folds) == list(data.folds)
         ahead = [data.final] if every_fold and refits_with_folds(top, data) else []
-        bases = [basis_for(top, data.table, fold, check_cancelled) for fold in [*folds, *ahead]]
+        bases = [basis_for(top, data, fold, check_cancelled) for fold in [*folds, *ahead]]
         for at, outcome in _solve(group, bases, range(len(folds)), data, check_cancelled):
             if isinstance(outcome, Unsolved):
                 yield from (Failure(index, folds[at], outcome.reason) for index in outcome.indices)
@@ -44,11 +43,11 @@ def score(
 def fit(
     spec: Polynomial, data: TrainingData, saved: Arrays | None, check_cancelled: CancelCheck
 ) -> PolynomialModel:
-    basis = basis_for(spec, data.table, data.final, check_cancelled)
+    basis = basis_for(spec, data, data.final, check_cancelled)
     if saved is not None:
         return PolynomialModel(basis, spec.degree, saved["weights"], data.classes, check_cancelled)
     folds = data.folds if refits_with_folds(spec, data) else []
-    bases = [*(basis_for(spec, data.table, fold, check_cancelled) for fold in folds), basis]
+    bases = [*(basis_for(spec, data, fold, check_cancelled) for fold in folds), basis]
     ((_, outcome),) = _solve({0: spec}, bases, range(len(folds), len(bases)), data, check_cancelled)
     if isinstance(outcome, Unsolved):
         raise ArithmeticError(outcome.reason)
@@ -58,16 +57,12 @@ def fit(
 def transforms(specs: Sequence[Polynomial], data: TrainingData) -> list[Transforms]:
     shapes = [(spec.knots, spec.standardize_first, spec.degree) for spec in specs]
     distinct = {
-        shape: basis_for(spec, data.table, data.final, never_cancelled).transforms(
+        shape: basis_for(spec, data, data.final, never_cancelled).transforms(
             spec.degree, never_cancelled
         )
         for shape, spec in dict(zip(shapes, specs, strict=True)).items()
     }
     return [distinct[shape] for shape in shapes]
-
-
-def warm_up() -> None:
-    """Nothing: small jobs need only NumPy, and must not wait for SciPy to load."""
 
 
 def _solve(

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from engine.arrays import Floats
-from engine.families.base import CancelCheck
+from engine.context import CancelCheck
 from engine.families.polynomial.basis import Basis
 from engine.families.polynomial.scaling import EPSILON, Scaling, measure
 from engine.families.polynomial.sharing import Summaries

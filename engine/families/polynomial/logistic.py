@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from engine.arrays import Floats, Ints
-from engine.families.base import CancelCheck
+from engine.context import CancelCheck
+from engine.data.shape import output_count
 from engine.families.polynomial.basis import Basis
 from engine.families.polynomial.curvature import Imprecise
 from engine.families.polynomial.descent import Descent, NotConverged
@@ -18,7 +19,6 @@ from engine.families.polynomial.sharing import Summaries
 from engine.families.polynomial.solutions import LambdaPath, Solution, Unsolved, lambda_paths
 from engine.families.polynomial.spectra import Spectrum
 from schemas.candidates import Polynomial
-from schemas.widths import output_count
 
 # With fewer rows × terms, a pass is all overhead and float32 gains nothing.
 LEAST_SINGLE_CELLS = 2**17

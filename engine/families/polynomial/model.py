@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from engine.arrays import Floats, Ints
+from engine.context import CancelCheck
 from engine.data.table import Table
-from engine.families.base import CancelCheck
 from engine.families.polynomial.basis import Basis
 from engine.families.polynomial.export import score_nodes
 from schemas.transforms import Transforms

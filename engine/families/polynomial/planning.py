@@ -2,22 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import comb
 
 import numpy as np
 
-from engine.data.columns import category_widths
+from engine.data.shape import Width, output_count
 from engine.data.training_data import TrainingData
 from engine.families.base import Batch
 from engine.families.polynomial import costs
 from engine.families.polynomial.terms import SPARSE_COST
 from schemas.candidates import Polynomial
-from schemas.widths import output_count
 
 # A unit has its own overhead, and may make one more worker decode the table.
 LEAST_UNIT_SECONDS = 0.04
 DECODE_SECONDS_PER_CELL = 2e-8
 MOST_UNITS = 10
 LEAST_KEPT_SECONDS = 0.01
+
+
+def term_count(spec: Polynomial, width: Width) -> int:
+    """Powers and hinges of the numbers, then each indicator once."""
+    powers = comb(width.numbers + spec.degree, spec.degree) - 1
+    return powers + width.numbers * spec.knots + width.indicators
 
 
 @dataclass(frozen=True)
@@ -28,9 +34,10 @@ class _Shape:
 
 
 def _shape(spec: Polynomial, data: TrainingData) -> _Shape:
-    columns, hot = len(data.table.columns), category_widths(data.table)
-    width = 1 + spec.terms(columns - len(hot), sum(hot))
-    return _Shape(width, width - max(0, sum(hot) - SPARSE_COST * (len(hot) + 1)), columns)
+    raw = data.shape(0)
+    width = 1 + term_count(spec, raw.width)
+    saved = max(0, raw.width.one_hot - SPARSE_COST * (raw.width.one_hot_groups + 1))
+    return _Shape(width, width - saved, raw.columns)
 
 
 def seconds(spec: Polynomial, data: TrainingData, rows: int) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from engine.arrays import Floats
-from engine.families.base import CancelCheck
+from engine.context import CancelCheck
 from engine.families.polynomial.basis import Basis
 from engine.families.polynomial.least_squares import Tall, Wide
 from engine.families.polynomial.sharing import Summaries, summaries_for

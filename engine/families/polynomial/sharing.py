@@ -13,8 +13,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from engine.arrays import Floats, Ints
-from engine.data import columns
-from engine.families.base import CancelCheck
+from engine.context import CancelCheck
+from engine.data.encoders import encoder_of
 from engine.families.polynomial import costs, monomials
 from engine.families.polynomial.basis import Basis
 from engine.families.polynomial.summaries import GRAM, TRIANGLE, Form
@@ -180,5 +180,5 @@ def _waves(terms: Terms) -> list[int]:
     start = terms.indicators_start
     for column in terms.numbers:
         waves += range(start, start + 2 * len(column.periods))
-        start += columns.indicator_count(column)
+        start += encoder_of(column).width.indicators
     return waves

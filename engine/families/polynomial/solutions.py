@@ -7,9 +7,9 @@ from itertools import groupby
 import numpy as np
 
 from engine.arrays import Floats, Ints
+from engine.context import CancelCheck
 from engine.data.training_data import NO_ROWS, Fold, TrainingData
-from engine.evaluation import metrics
-from engine.families.base import CancelCheck, Fit
+from engine.families.fits import Fit
 from engine.families.polynomial.model import predictions
 from engine.families.polynomial.terms import Terms
 from schemas.candidates import Polynomial
@@ -61,7 +61,7 @@ def fits(
     check_cancelled: CancelCheck,
 ) -> Iterator[Fit]:
     """The training rows are predicted only where the metric or a blend needs them."""
-    by_rows = metrics.from_mean_square(data.metric, 0) is None
+    by_rows = data.metric.from_mean_square(0) is None
     train = fold.train if by_rows else fold.train_sample if data.blending else NO_ROWS
     rows = np.concatenate([fold.cv, train])
     for solution, scores in _scores(solutions, terms, rows, check_cancelled):
@@ -74,7 +74,7 @@ def fits(
             # Copies, so that whoever keeps them does not keep every training row's.
             on_cv, on_train = on_cv.copy("K"), on_train[:: fold.sample_step]
         else:
-            error = metrics.from_mean_square(data.metric, solution.mean_square or 0.0)
+            error = data.metric.from_mean_square(solution.mean_square or 0.0)
         saved = {"weights": solution.weights} if fold is data.final else None
         sample = on_train.copy() if data.blending else None
         for index in solution.indices:

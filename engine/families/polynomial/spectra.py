@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Floats
-from engine.families.base import CancelCheck
+from engine.context import CancelCheck
 from engine.families.polynomial.scaling import EPSILON
 
 # The largest relative error accepted in the weights, along the worst direction.

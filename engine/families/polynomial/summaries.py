@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from engine.arrays import Floats, Ints
-from engine.families.base import CancelCheck
+from engine.context import CancelCheck
 from engine.families.polynomial import moments
 from engine.families.polynomial.terms import Terms
 

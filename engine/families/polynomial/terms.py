@@ -11,12 +11,13 @@ from functools import cached_property
 import numpy as np
 
 from engine.arrays import Floats, Ints
-from engine.data import columns
-from engine.data.table import Category, Table
-from engine.families.base import CancelCheck
+from engine.context import CancelCheck
+from engine.data.dense_inputs import DenseInputs
+from engine.data.encoders import encoder_of
+from engine.data.table import Table
 from engine.families.polynomial import monomials
 from engine.families.polynomial.blocks import Block, one_hot
-from schemas.transforms import CategoryColumn, FittedColumn, NumberColumn
+from schemas.transforms import FittedColumn, NumberColumn
 
 BLOCK_CELLS = 2**19
 # One entry of a sparse matrix costs about as much as this many dense ones.
@@ -60,7 +61,7 @@ class Terms:
 
     @cached_property
     def hinges_start(self) -> int:
-        return self.indicators_start + columns.matrix_widths(self.numbers)[1]
+        return self.indicators_start + DenseInputs.load(self.numbers).width.indicators
 
     @cached_property
     def powers_start(self) -> int:
@@ -134,7 +135,7 @@ class Terms:
         variables, first = len(self.numbers), self.indicators_start
         hinges = out[self.hinges_start - first : self.powers_start - first]
         powers = out[self.powers_start - first :]
-        values = columns.matrix(self.numbers, self.table, rows).T
+        values = DenseInputs.load(self.numbers).matrix(self.table, rows).T
         out[: self.hinges_start - first] = values[variables:]
         np.subtract(values[:variables], self.mean[:, None], out=powers[:variables])
         powers[:variables] /= self.scale[:, None]
@@ -148,10 +149,6 @@ def one_hots(fitted: Sequence[FittedColumn], table: Table) -> list[OneHot]:
     """Spellings are matched here, once, and not for every block."""
     encoded = []
     for column in fitted:
-        if isinstance(column, CategoryColumn):
-            values = table.category(column.name).values
-            each = np.arange(len(values))
-            listed = Table({column.name: Category(each, values)}, len(values))
-            positions = columns.codes(column, listed, each)
-            encoded.append(OneHot(column.name, positions, columns.indicator_count(column)))
+        if hot := encoder_of(column).one_hot(table):
+            encoded.append(OneHot(column.name, hot.positions, hot.width))
     return encoded

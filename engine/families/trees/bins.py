@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Array, Floats, Ints
+from engine.context import CancelCheck
 from engine.data.training_data import TrainingData
-from engine.families.base import CancelCheck
+from engine.data.tree_inputs import TreeInputs
 from engine.families.trees import compiled
-from engine.families.trees.inputs import Training
 
 # The edges are quantiles of a sample of this many rows.
 EDGE_ROWS = 200_000
@@ -26,15 +26,17 @@ class Bins:
 
 
 def fit_bins(
-    training: Training, predicted: Ints, data: TrainingData, check_cancelled: CancelCheck
+    training: TreeInputs, predicted: Ints, data: TrainingData, check_cancelled: CancelCheck
 ) -> Bins:
-    inputs, rows = training.inputs, len(training.rows)
+    inputs, rows = training, len(training.train)
     sample: Ints | slice = slice(None)
     if rows > EDGE_ROWS:
         sample = np.sort(np.random.default_rng(data.seed).choice(rows, EDGE_ROWS, replace=False))
     edges = []
     cells = np.empty((inputs.width, rows + len(predicted)), np.uint8)
-    vectors = zip(training.vectors(data.table), inputs.vectors(data.table, predicted), strict=True)
+    vectors = zip(
+        training.training_vectors(data.table), inputs.vectors(data.table, predicted), strict=True
+    )
     for column, (learnt, new) in zip(cells, vectors, strict=True):
         check_cancelled()
         inner = _inner_edges(learnt[sample])

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from engine.arrays import Array, Arrays, Floats, Ints
+from engine.context import CancelCheck
 from engine.data.training_data import Fold, TrainingData
-from engine.families.base import CancelCheck, over_all_classes
+from engine.data.tree_inputs import TreeInputs
+from engine.families.fits import over_all_classes
 from engine.families.trees import compiled
 from engine.families.trees.bins import Bins, fit_bins
 from engine.families.trees.ensemble import Ensemble, leaf_count, row_blocks
 from engine.families.trees.growth import Grower
-from engine.families.trees.inputs import Inputs, fit_inputs
 from engine.families.trees.targets import Targets, fit_targets
 from schemas.candidates import Boosting
 
@@ -23,7 +24,7 @@ class BinnedFold:
     """What every fit on a fold shares."""
 
     fold: Fold
-    inputs: Inputs
+    inputs: TreeInputs
     targets: Targets
     bins: Bins
     # Where the fold's rows are in `bins`, as a fitted model sees them.
@@ -32,14 +33,14 @@ class BinnedFold:
 
 
 def bin_fold(fold: Fold, data: TrainingData, check_cancelled: CancelCheck) -> BinnedFold:
-    training = fit_inputs(data, fold.train, check_cancelled)
+    training = TreeInputs.fit(data, fold.train, check_cancelled)
     rows, end = len(fold.train), len(fold.train) + len(fold.cv)
     predicted, train = fold.cv, slice(rows)
-    if training.held_out:
+    if training.is_cross_fitted:
         predicted, train = np.concatenate([fold.cv, fold.train]), slice(end, None)
     bins = fit_bins(training, predicted, data, check_cancelled)
     targets = fit_targets(data, fold.train)
-    return BinnedFold(fold, training.inputs, targets, bins, train, slice(rows, end))
+    return BinnedFold(fold, training, targets, bins, train, slice(rows, end))
 
 
 def predictions(scores: Floats, targets: Targets) -> Floats:

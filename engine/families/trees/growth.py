@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from engine.arrays import Array, Floats
-from engine.families.base import CancelCheck
+from engine.context import CancelCheck
 from engine.families.trees import compiled
 from engine.families.trees.bins import MISSING, Bins
 from engine.families.trees.ensemble import NODE

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from engine.arrays import Array, Floats, Ints
-from engine.data.columns import apply_scale
+from engine.context import CancelCheck
+from engine.data.steps import apply_scale
 from engine.data.training_data import Fold, TrainingData
-from engine.families.base import CancelCheck
+from engine.data.tree_inputs import TreeInputs
 from engine.families.trees import compiled
 from engine.families.trees.ensemble import NODE
-from engine.families.trees.inputs import Inputs, fit_inputs
 from engine.families.trees.targets import Targets, fit_targets, power_of_two
 from schemas.candidates import Forest
 from schemas.transforms import Scale
@@ -32,7 +32,7 @@ class NarrowedFold:
     """What every fit on a fold shares."""
 
     fold: Fold
-    inputs: Inputs
+    inputs: TreeInputs
     scale: Scale
     targets: Targets
     # The training rows as they are learnt from, in float32, a column at a time.
@@ -42,17 +42,17 @@ class NarrowedFold:
 
 
 def narrow_fold(fold: Fold, data: TrainingData, check_cancelled: CancelCheck) -> NarrowedFold:
-    training = fit_inputs(data, fold.train, check_cancelled)
-    matrix = np.empty((len(fold.train), training.inputs.width), np.float32, order="F")
+    training = TreeInputs.fit(data, fold.train, check_cancelled)
+    matrix = np.empty((len(fold.train), training.width), np.float32, order="F")
     offsets, scales = [], []
-    for position, vector in enumerate(training.vectors(data.table)):
+    for position, vector in enumerate(training.training_vectors(data.table)):
         check_cancelled()
         low, high = np.nan_to_num([np.fmin.reduce(vector), np.fmax.reduce(vector)])
         offsets.append(float(np.clip(0, low, high)))
         scales.append(max(power_of_two(high / 2 - low / 2) / _RANGE, 2.0**-1022))
         matrix[:, position] = (vector - offsets[-1]) / scales[-1]
     scale, targets = Scale(mean=offsets, scale=scales), fit_targets(data, fold.train)
-    return NarrowedFold(fold, training.inputs, scale, targets, matrix, not training.held_out)
+    return NarrowedFold(fold, training, scale, targets, matrix, not training.is_cross_fitted)
 
 
 def narrowed(matrix: Floats, scale: Scale) -> Array:

@@ -1,11 +1,11 @@
 """Candidates that differ only in length are stages of one long fit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from engine.data.training_data import TrainingData
-from engine.families.base import Batch
+from engine.families.base import Batch, Family
 from schemas.candidates import Boosting, Forest
 
 Spec = TypeVar("Spec", Boosting, Forest)
@@ -37,16 +37,16 @@ def runs(specs: Sequence[Spec], length: str) -> list[Run[Spec]]:
 
 
 def batches(
-    grouped: Sequence[Run[Spec]], data: TrainingData, seconds: Callable[[int, int], float]
+    family: Family[Spec], specs: Sequence[Spec], length: str, data: TrainingData
 ) -> list[Batch]:
-    """Whole runs on one fold, short ones joined. `seconds` takes a position and a row count."""
+    """Whole runs on one fold, short ones joined."""
     rows = max(len(fold.train) for fold in data.folds)
     groups: list[list[int]] = []
     spent = UNIT_SECONDS
-    for run in grouped:
+    for run in runs(specs, length):
         if spent >= UNIT_SECONDS:
             groups.append([])
             spent = 0.0
         groups[-1] += [index for stage in run.stages.values() for index in stage]
-        spent += seconds(run.stages[run.length][0], rows)
+        spent += family.seconds(specs[run.stages[run.length][0]], data, rows)
     return [Batch(group, [fold]) for group in groups for fold in range(len(data.folds))]

@@ -5,19 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.arrays import Floats
+from engine.arrays import Floats, Ints
+from engine.data.training_data import TrainingData
 from engine.evaluation.leaderboard import Leaderboard
-from engine.search.blending import fit_weights, residual_losses, residuals_of
+from engine.families import family_of
+from engine.search.blending import fit_weights, mean_residual_loss, residual_losses, residuals_of
 from schemas.candidates import Blend, Single
 
 # The refit has more rows than a fold, so it bears a longer run: take the longest this close.
 NEAR = 1.003
-_WITHIN_A_RUN = {"boosting": "iterations", "polynomial": "lambda_"}
 
 
 def run_key(spec: Single) -> str:
     """Equal for specs that are proposed together."""
-    varied = _WITHIN_A_RUN.get(spec.family)
+    varied = family_of(spec).shared_parameter
     return spec.replace(**{varied: 1}).key if varied else spec.key
 
 
@@ -27,6 +28,8 @@ class Run:
     # Of its best candidate.
     id: str
     spec: Single
+    # Out of fold, on these rows.
+    rows: Ints
     residuals: Floats
     loss: float
     cut_short: bool
@@ -47,28 +50,29 @@ def runs(board: Leaderboard, folds: int) -> list[Run]:
             entry = (candidate.id, candidate.spec, residuals)
             grouped.setdefault(run_key(candidate.spec), []).append(entry)
 
-    found = []
-    for entries in grouped.values():
-        losses = np.array([residual_losses(data, residuals).mean() for *_, residuals in entries])
-        best = int(losses.argmin())
-        cut_short = entries[0][1].family == "boosting" and best == len(entries) - 1
-        if entries[0][1].family == "boosting":
-            best = int(np.flatnonzero(losses <= NEAR * losses[best])[-1])
-        specs = {name: spec for name, spec, _ in entries}
-        found.append(Run(specs, *entries[best], losses[best], cut_short))
-    return found
+    return [_run(entries, data, rows) for entries in grouped.values()]
 
 
-def blended(board: Leaderboard, members: Sequence[Run]) -> tuple[Floats, float]:
+def _run(entries: Sequence[tuple[str, Single, Floats]], data: TrainingData, rows: Ints) -> Run:
+    losses = np.array([mean_residual_loss(data, rows, residuals) for *_, residuals in entries])
+    best, cut_short = int(losses.argmin()), False
+    if family_of(entries[0][1]).gains_with_length:
+        cut_short = best == len(entries) - 1
+        best = int(np.flatnonzero(losses <= NEAR * losses[best])[-1])
+    name, spec, residuals = entries[best]
+    specs = {name: spec for name, spec, _ in entries}
+    return Run(specs, name, spec, rows, residuals, losses[best], cut_short)
+
+
+def blended(data: TrainingData, members: Sequence[Run]) -> tuple[Floats, float]:
     """Each run's weight in their blend, and the blend's loss."""
-    residuals = np.array([run.residuals for run in members])
-    weights = fit_weights(board.data, residuals)
-    return weights, float(residual_losses(board.data, weights @ residuals).mean())
+    rows, residuals = members[0].rows, np.array([run.residuals for run in members])
+    weights = fit_weights(data, rows, residuals)
+    return weights, mean_residual_loss(data, rows, weights @ residuals)
 
 
-def clearly_worse(board: Leaderboard, run: Run, best: Run) -> bool:
+def clearly_worse(data: TrainingData, run: Run, best: Run) -> bool:
     """By two standard errors of the rows' paired differences."""
-    excess = residual_losses(board.data, run.residuals) - residual_losses(
-        board.data, best.residuals
-    )
+    excess = residual_losses(data, run.residuals) - residual_losses(data, best.residuals)
+    excess *= data.weights[run.rows]
     return bool(excess.mean() > 2 * excess.std() / len(excess) ** 0.5)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from engine.data.training_data import TrainingData
-from engine.search.fitting import export_share, fit_seconds, unit_seconds
+from engine.search.units import export_share, fit_seconds, unit_seconds
 from schemas.candidates import Single
 from schemas.work import Done, Unit
 

@@ -9,11 +9,12 @@ from pathlib import Path
 
 import typer
 
+from engine.wording import figure
 from service.cli.run.folder import NEXT_SPEC_FILE
 from service.cli.run.text import inert
 from service.reports import wording
 from service.reports.summary import Place, Summary
-from service.reports.wording import description, figure, parameters, percentage, sentence_case
+from service.reports.wording import description, parameters, percentage, sentence_case
 
 _LEADERS, _FAILURES, _MEMBERS = 10, 3, 6
 _LABEL_WIDTH, _WIDEST = 12, 110

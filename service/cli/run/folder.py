@@ -10,17 +10,9 @@ from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from schemas.artifacts import ARTIFACTS
 from service.cli.run.text import stop
 
-ARTIFACTS = (
-    "report.html",
-    "model.onnx",
-    "model.keras",
-    "transforms.json",
-    "leaderboard.csv",
-    "predictions.csv",
-    "split.csv",
-)
 JOB_FILE = "job.json"
 NEXT_SPEC_FILE = "next-spec.json"
 _NAMES = (*ARTIFACTS, JOB_FILE, NEXT_SPEC_FILE)

@@ -11,14 +11,15 @@ import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TimeElapsedColumn
 
+from engine.wording import figure
+from schemas.artifacts import ARTIFACTS
 from schemas.jobs import UNFINISHED, Job
 from service.cli.run.client import Answer, Client
 from service.cli.run.display import print_result
-from service.cli.run.folder import ARTIFACTS, JOB_FILE, NEXT_SPEC_FILE, OutputFolder
+from service.cli.run.folder import JOB_FILE, NEXT_SPEC_FILE, OutputFolder
 from service.cli.run.ledger import PrivateLedger
 from service.cli.run.text import inert, stop, warn
 from service.reports.summary import Summary
-from service.reports.wording import figure
 
 
 @contextmanager

@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 from typing import Any
 
-from schemas.families import FAMILIES
 from service.cli.run.text import stop
 
 
@@ -28,6 +27,9 @@ def read_spec(path: Path | None, exclude: list[str], **options: object) -> dict[
 
 def families_of(spec: dict[str, Any]) -> list[str]:
     """Those that a worker needs for this spec, blend members included."""
+    # Here, since `modelpick --help` imports this module.
+    from schemas.candidates import family_names
+
     named = json.dumps(spec.get("candidates", [{"family": "auto"}]))
     searches = '"family": "auto"' in named
-    return [family for family in FAMILIES if searches or f'"family": "{family}"' in named]
+    return [family for family in family_names() if searches or f'"family": "{family}"' in named]

@@ -21,10 +21,6 @@ def column_named(name: str, columns: Columns, pointer: str) -> Column:
     return columns[name]
 
 
-def varies(column: Column) -> bool:
-    return column.distinct + (column.missing > 0) > 1
-
-
 def resolve_features(spec: Spec, columns: Columns) -> tuple[list[str], list[Finding]]:
     """The job's features, and a finding for each column that was left out unasked."""
     for index, name in enumerate(spec.exclude):
@@ -91,7 +87,7 @@ def _check_features(names: Sequence[str], spec: Spec, columns: Columns, pointer:
 def _check_some_vary(
     names: Sequence[str], columns: Columns, pointer: str, dropped: Sequence[Finding] = ()
 ) -> None:
-    if any(varies(columns[name]) for name in names):
+    if any(columns[name].varies for name in names):
         return
     detail = "No column is left to predict from."
     if names:
@@ -103,7 +99,7 @@ def _check_some_vary(
 
 
 def _dropped(offered: Sequence[Column]) -> dict[str, Finding]:
-    varying = [column for column in offered if varies(column)]
+    varying = [column for column in offered if column.varies]
     usable = [column for column in varying if column.type != "text"]
     # A lone x = 1…n is what the target is a function of.
     lone = usable if len(usable) == 1 else []

@@ -1,12 +1,12 @@
 """From a spec and a table's profile to a plan, or to the reason why there can be none."""
 
+from engine.search.limits import SizeLimits
 from schemas.datasets import Dataset
 from schemas.limits import Limits
 from schemas.spec import Spec
 from schemas.work import Plan
 from service.jobs.planning.candidates import has_auto, resolve_candidates
 from service.jobs.planning.columns import check_candidate_features, column_named, resolve_features
-from service.jobs.planning.memory import Shapes
 from service.jobs.planning.split import resolve_split
 from service.jobs.planning.target import resolve_metric, resolve_task
 
@@ -33,13 +33,15 @@ def make_plan(spec: Spec, dataset: Dataset, limits: Limits) -> Plan:
             "time_limit": seconds,
         }
     )
-    candidates = resolve_candidates(resolved, Shapes(resolved, columns, dataset.rows), limits)
+    sizes = SizeLimits(resolved, dataset.columns, dataset.rows, limits)
     return Plan(
         spec=resolved,
         columns=dataset.columns,
-        candidates=candidates,
+        candidates=resolve_candidates(resolved, sizes),
         findings=findings,
         read=dataset.read,
+        # The limits alone, and none of the other settings.
+        limits=Limits(**limits.model_dump(include=set(Limits.model_fields))),
     )
 
 

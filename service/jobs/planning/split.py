@@ -4,11 +4,12 @@ from collections import Counter
 from contextlib import suppress
 from math import ceil
 
-from schemas.candidates import Auto
+from engine.data.split_sizes import MIN_TRAIN_ROWS, pieces, rows_needed, train_share
+from engine.search.auto.rounds import fold_count
 from schemas.datasets import Column
 from schemas.errors import ProblemError
 from schemas.labels import spelling_key
-from schemas.spec import MIN_TRAIN_ROWS, PARTS, Spec, Split, Task
+from schemas.spec import PARTS, Spec, Split, Task
 from service.faults import listed, quoted
 from service.jobs.planning.candidates import has_auto
 from service.jobs.planning.columns import Columns, column_named
@@ -26,7 +27,7 @@ def resolve_split(spec: Spec, task: Task, columns: Columns, rows: int, seconds: 
     if split.stratify is None:
         split = split.model_copy(update={"stratify": task == "classification"})
     if open_to_folds:
-        folded = split.model_copy(update={"folds": Auto.folds(rows, seconds)})
+        folded = split.model_copy(update={"folds": fold_count(rows, seconds)})
         with suppress(ProblemError):
             return _checked(folded, column, rows)
     return _checked(split, column, rows)
@@ -73,18 +74,18 @@ def _checked(split: Split, column: Column | None, rows: int) -> Split:
     if column and split.method == "column":
         _check_named_parts(split, column)
         return split
-    if not split.folds and 1 - split.test - split.cv < LEAST_TRAIN_SHARE:
+    if train_share(split) < LEAST_TRAIN_SHARE:
         raise ProblemError(
             "invalid_split",
             f"A cv share of {split.cv:g} and a test share of {split.test:g} leave no training "
             "rows. Make them add up to less than 1.",
             pointer="/split/cv",
         )
-    _check_enough(rows, split.rows_needed(), "rows with a target")
+    _check_enough(rows, rows_needed(split), "rows with a target")
     if column:
         # Rows without a group form one of their own. Rows without a time are unused.
         values = column.distinct + (split.method == "group" and column.missing > 0)
-        needed = ceil(split.pieces / (1 - split.test))
+        needed = ceil(pieces(split) / (1 - split.test))
         _check_enough(values, needed, f"distinct values of {quoted(column.name)}")
     return split
 
@@ -94,7 +95,7 @@ def _check_named_parts(split: Split, column: Column) -> None:
     if parts["cv"] and split.cv and not split.folds:
         _check_enough(parts["train"], MIN_TRAIN_ROWS, f"rows with 'train' in {name}")
     else:
-        needed = max(MIN_TRAIN_ROWS + split.has_cv, split.folds or 0)
+        needed = rows_needed(split)
         _check_enough(parts["train"] + parts["cv"], needed, f"rows with 'train' or 'cv' in {name}")
 
 

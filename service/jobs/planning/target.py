@@ -1,9 +1,10 @@
 """What the target column can be predicted as, and by which metric."""
 
+from engine.evaluation.metrics import metrics_for
 from schemas.datasets import FEW_VALUES, Column
 from schemas.errors import ProblemError
 from schemas.limits import Limits
-from schemas.spec import TASK_METRICS, MetricName, Task
+from schemas.spec import MetricName, Task
 from service.faults import listed, quoted
 
 # Whole numbers may be ratings or class codes when they are this few and this small.
@@ -29,7 +30,7 @@ def resolve_task(asked: Task | None, target: Column, rows: int, limits: Limits) 
 
 
 def resolve_metric(asked: MetricName | None, task: Task) -> MetricName:
-    metrics = TASK_METRICS[task]
+    metrics = metrics_for(task)
     if asked and asked not in metrics:
         raise ProblemError(
             "invalid_metric",

@@ -1,0 +1,78 @@
+"""Every estimate of time, in one place.
+
+Code counts the operations that a piece of work takes, from shapes alone, and this table prices
+them. No clock has a say, so the same job makes the same choices on any machine and any number of
+workers. An estimate should hold within a factor of two.
+
+`python -m benchmarks.calibrate` times real work, and fits these rates to it.
+"""
+
+from collections.abc import Mapping
+
+# How many of each operation.
+Work = Mapping[str, float]
+
+# Seconds for one operation, on one core of the machine in docs/performance.md.
+RATES: dict[str, float] = {
+    "uncounted": 1.0,
+    # Decoding and splitting the table, which each worker does for itself.
+    "load.cell": 7e-8,
+    # Scoring the winner and storing its files.
+    "close.job": 0.1,
+    "close.row": 1.5e-7,
+    "close.cell": 1e-8,
+    "close.probability": 5e-8,
+    # Weighing a blend's members, for each number that one of them predicts.
+    "blend.prediction": 6e-8,
+    # Drawing a sample, for each row that it is drawn from.
+    "sample.row": 6e-8,
+    # The diagnosis's reference model.
+    "reference.fit": 1e-3,
+    "reference.column": 1e-5,
+    "reference.cell": 2e-8,
+    "reference.input": 5e-5,
+    "reference.input_cell": 3e-8,
+    "reference.kernel": 5e-8,
+    "reference.product": 2e-10,
+    "reference.kernel_pair": 2e-7,
+    "reference.prediction": 1e-8,
+    # Polynomials.
+    "polynomial.fit": 2e-4,
+    # Networks.
+    "network.fit": 5e-3,
+    # Boosting.
+    "boosting.tree": 3e-5,
+    # Forests.
+    "forest.tree": 5e-5,
+}
+
+# The winner's last steps, in units of a fit on as many rows: a refit, and predicting every row.
+REFIT = 1.1
+PREDICT = 0.2
+# Predicting a cv row, as a share of fitting a training row.
+CV_ROW = 0.1
+
+
+def seconds(work: Work) -> float:
+    return sum(RATES[operation] * count for operation, count in work.items())
+
+
+def loading(rows: int, columns: int) -> Work:
+    return {"load.cell": rows * columns}
+
+
+def closing(rows: int, columns: int, classes: int) -> Work:
+    return {
+        "close.job": 1,
+        "close.row": rows,
+        "close.cell": rows * columns,
+        "close.probability": rows * classes,
+    }
+
+
+def blending(rows: int, classes: int) -> Work:
+    return {"blend.prediction": rows * max(1, classes)}
+
+
+def sampling(rows: int) -> Work:
+    return {"sample.row": rows}

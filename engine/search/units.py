@@ -1,0 +1,69 @@
+"""Cutting candidates into units of work, and estimating those."""
+
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from math import log
+from statistics import fmean
+
+from engine.data.training_data import TrainingData
+from engine.families import family_of
+from engine.search import costs, scoring
+from schemas.candidates import Single
+from schemas.work import Unit
+
+# Estimates above this share of the time limit may prove too much for it.
+ROOMY = 0.1
+# There, candidates share work only with those that cost about as much: within this factor.
+TIER = 3
+
+
+def fit_units(
+    candidates: Mapping[str, Single], data: TrainingData, folds: Sequence[int]
+) -> list[Unit]:
+    units = []
+    for group in scoring.sharing_work(candidates):
+        names, specs = list(group), list(group.values())
+        for batch in family_of(specs[0]).batches(specs, data.using(specs[0])):
+            if wanted := [fold for fold in batch.folds if fold in folds]:
+                members = {names[index]: specs[index] for index in batch.specs}
+                key = f"fit-{next(iter(members))}-{wanted[0]}"
+                units.append(Unit(key=key, kind="fit", candidates=members, folds=wanted))
+    return units
+
+
+def requested_units(
+    candidates: Mapping[str, Single], data: TrainingData, limit: float
+) -> list[Unit]:
+    """Longest first ends soonest. Where the limit may bite, cheap candidates finish first."""
+    folds = range(len(data.folds))
+    units = fit_units(candidates, data, folds)
+    seconds = {unit.key: unit_seconds(unit, data) for unit in units}
+    if sum(seconds.values()) <= ROOMY * limit:
+        return sorted(units, key=lambda unit: -seconds[unit.key])
+    each = {name: fit_seconds(spec, data) for name, spec in candidates.items()}
+    most = max(each.values())
+    cheapest_first = sorted(each, key=each.__getitem__)
+    return [
+        unit
+        for _, names in groupby(cheapest_first, lambda name: int(log(most / each[name], TIER)))
+        for unit in fit_units({name: candidates[name] for name in names}, data, folds)
+    ]
+
+
+def fit_seconds(spec: Single, data: TrainingData) -> float:
+    """An estimate for one fold."""
+    return family_of(spec).seconds(spec, data, len(data.folds[-1].train))
+
+
+def unit_seconds(unit: Unit, data: TrainingData) -> float:
+    """An estimate. What shares a unit shares most of its work, so the dearest spec decides."""
+    specs = list(unit.candidates.values())
+    family, narrowed = family_of(specs[0]), data.using(specs[0])
+    rows = sum(len(data.folds[fold].train) for fold in unit.folds) // len(unit.folds)
+    return len(unit.folds) * max(costs.seconds(family.work(each, narrowed, rows)) for each in specs)
+
+
+def export_share(data: TrainingData, saved: bool) -> float:
+    """What exporting a candidate costs, as a multiple of fitting it on one fold."""
+    growth = len(data.final.train) / fmean(len(fold.train) for fold in data.folds)
+    return growth * (costs.PREDICT if saved else costs.PREDICT + costs.REFIT)
