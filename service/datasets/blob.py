@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -27,6 +28,8 @@ _GROUP_CELLS = 2**22
 _GROUP_BATCHES = 16
 # Each row group repeats the whole dictionary.
 _LARGEST_DICTIONARY = 2**14
+# A profile holds its whole column in memory, so longer ones are made one at a time.
+_MOST_ROWS_SIDE_BY_SIDE = 2**23
 _TOTAL = re.compile(r"(grand )?(totaa?l[es]?|sum(s|a|me|ma)?|somme|gesamt\w*|ergebnis)\b", re.I)
 
 
@@ -37,9 +40,10 @@ def make_dataset(
         table = _without_leftovers(read_table(source, reading, spill), source, reading)
         rows = sum(table.sizes)
         _refuse_totals(table, source)
-        with ThreadPoolExecutor(1) as pool:
+        with ThreadPoolExecutor(2) as pool:
             writing = pool.submit(_write, table, sink)
-            profiles = [profile(column, rows) for column in table.columns]
+            each = pool.map if rows < _MOST_ROWS_SIDE_BY_SIDE else map
+            profiles = list(each(partial(profile, rows=rows), table.columns))
             writing.result()
     digest = hashlib.sha256()
     for described in profiles:

@@ -6,6 +6,8 @@ import pyarrow.compute as pc
 
 from engine.arrays import Flags
 
+_EMPTY, _NULL = pa.scalar(""), pa.scalar(None, pa.string())
+
 
 def matches(cells: pa.Array, pattern: str) -> Flags:
     """For cells without nulls."""
@@ -23,4 +25,4 @@ def concatenated(cells: pa.Array) -> bytes:
 def trimmed(cells: pa.Array) -> pa.Array:
     """Null where nothing is left."""
     cells = pc.utf8_trim_whitespace(cells)
-    return pc.if_else(pc.equal(cells, ""), None, cells)
+    return pc.if_else(pc.equal(cells, _EMPTY), _NULL, cells)

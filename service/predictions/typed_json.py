@@ -5,7 +5,6 @@ from operator import attrgetter
 from typing import Any
 
 import msgspec
-import numpy as np
 import pyarrow as pa
 
 from schemas.datasets import Read
@@ -50,10 +49,7 @@ class TypedDecoder:
     def _batch(self, rows: list[Any]) -> Batch:
         columns = {}
         for field, column in self._inputs.items():
-            values = map(attrgetter(field), rows)
-            columns[column.name] = (
-                pa.array(np.fromiter(values, np.float64, len(rows)))
-                if column.type == "number"
-                else as_cells(list(values))
-            )
+            values = list(map(attrgetter(field), rows))
+            is_number = column.type == "number"
+            columns[column.name] = pa.array(values, pa.float64()) if is_number else as_cells(values)
         return Batch(len(rows), columns, list(columns))

@@ -1,6 +1,7 @@
 """The cells of a delimited file. Arrow splits them, and `csv` what Arrow refuses."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -87,7 +88,7 @@ class Splitter:
     def _arrow_batches(self, width: int) -> Iterator[Batch]:
         named = len(self.layout.names)
         has_unchecked_quotes = _has_quotes(self.path)
-        for batch in self._open_arrow(width):
+        for batch in _read_ahead(self._open_arrow(width)):
             columns, extra = batch.columns[:named], batch.columns[named:]
             if any(cells.null_count < len(cells) for cells in extra):
                 raise pa.ArrowInvalid("A row goes on after the last column.")
@@ -140,6 +141,15 @@ class Splitter:
             f"around a cell that holds {self.separator!r}. If that is not the separator, give "
             "the form field `separator`.",
         )
+
+
+def _read_ahead(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Arrow parses a block only when asked, so ask while the caller converts the one before."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = pool.submit(next, batches, None)
+            yield batch
 
 
 def _has_quotes(path: Path) -> bool:
