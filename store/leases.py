@@ -56,7 +56,8 @@ class Leases:
                 return
             if loss == "lease_expired" and unit.lease_until > time.time():
                 return
-            losses = unit.losses + (loss in ("worker_died", "lease_expired"))
+            uses_an_attempt = loss in ("worker_died", "lease_expired")
+            losses = unit.losses + 1 if uses_an_attempt else unit.losses
             logger.warning("unit lost", extra={"job_id": job_id, "reason": loss, "losses": losses})
             failure = None
             if losses >= self._settings.max_attempts:
@@ -82,7 +83,9 @@ class Leases:
         try:
             with self._database.reading() as connection:
                 expired = connection.execute(_EXPIRED, {"now": time.time()}).all()
-            for job_id, token in expired if time.monotonic() > self._graced_until else []:
+            if time.monotonic() <= self._graced_until:
+                return
+            for job_id, token in expired:
                 self.give_back(job_id, token, "lease_expired")
         except ProblemError:
             self._graced_until = time.monotonic() + _GRACE_SECONDS

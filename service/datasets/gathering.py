@@ -83,9 +83,10 @@ class Gathered:
 
     def _plain(self, cells: pa.Array, mark: Mark | None) -> Plain | None:
         plain = self._parsed(cells, mark) if cells.type == pa.string() else _native(cells)
-        if plain and self.declared and (plain.kind == "datetime") != (self.declared == "datetime"):
+        if plain is None:
             return None
-        return plain
+        found = "datetime" if plain.kind == "datetime" else "number"
+        return plain if self.declared in (None, found) else None
 
     def _parsed(self, cells: pa.Array, mark: Mark | None) -> Plain | None:
         if self.declared == "datetime" or "datetime" in self.kinds:

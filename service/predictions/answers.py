@@ -1,46 +1,36 @@
 """Predictions as JSON or CSV, a block at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa
 from msgspec import json
 
 from engine.arrays import Floats, Ints
-from schemas.labels import Label, label_text
+from schemas.labels import label_text
 from service.predictions.csv_writer import Cells, write_csv
 from service.predictions.scoring import Scores
 
 
 def as_json(scores: Scores) -> Iterator[bytes]:
+    labels = scores.labels
     yield b'{"predictions":'
-    if scores.labels is None:
-        yield from _array(map(_numbers, scores.blocks()))
+    if labels is None:
+        yield from _array(block.tolist() for block in scores.blocks())
     else:
-        labels = [_label(label) for label in scores.labels]
-        chosen = (codes.tolist() for codes in scores.chosen())
-        yield from _array(b",".join(map(labels.__getitem__, codes)) for codes in chosen)
+        yield from _array([labels[at] for at in chosen.tolist()] for chosen in scores.chosen())
         yield b',"probabilities":'
-        # Filling a template is several times faster than building a dict for each row.
-        keys = [json.encode(label_text(label)).replace(b"%", b"%%") for label in scores.labels]
-        row = b"{" + b",".join(key + b":%b" for key in keys) + b"}"
+        keys = [label_text(label) for label in labels]
         yield from _array(
-            b",".join([row] * len(block)) % tuple(_numbers(block.ravel()).split(b","))
+            [dict(zip(keys, row, strict=True)) for row in block.tolist()]
             for block in scores.blocks()
         )
     yield b"}"
 
 
-def _label(label: Label) -> bytes:
-    return json.encode(label) if isinstance(label, str) else label_text(label).encode()
-
-
-def _numbers(values: Floats) -> bytes:
-    return json.encode(values.tolist())[1:-1]
-
-
-def _array(parts: Iterable[bytes]) -> Iterator[bytes]:
-    for number, part in enumerate(parts):
-        yield (b"," if number else b"[") + part
+def _array(blocks: Iterable[Sequence[object]]) -> Iterator[bytes]:
+    """One JSON array of all the blocks' items."""
+    for number, block in enumerate(blocks):
+        yield (b"," if number else b"[") + json.encode(block)[1:-1]
     yield b"]"
 
 

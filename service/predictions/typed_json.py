@@ -1,10 +1,15 @@
-"""The quick way through a JSON body: straight to the model's columns, with no dict for a row."""
+"""A JSON body decoded straight to the model's columns, with no dict for a row.
+
+The general reader gives the same result, but takes 1.3 to 1.4 times as long over 100,000 rows,
+which misses the target of `benchmarks/predict.py`.
+"""
 
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from typing import Any
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 
 from schemas.datasets import Read
@@ -49,7 +54,10 @@ class TypedDecoder:
     def _batch(self, rows: list[Any]) -> Batch:
         columns = {}
         for field, column in self._inputs.items():
-            values = list(map(attrgetter(field), rows))
-            is_number = column.type == "number"
-            columns[column.name] = pa.array(values, pa.float64()) if is_number else as_cells(values)
+            values = map(attrgetter(field), rows)
+            columns[column.name] = (
+                pa.array(np.fromiter(values, np.float64, len(rows)))
+                if column.type == "number"
+                else as_cells(list(values))
+            )
         return Batch(len(rows), columns, list(columns))

@@ -51,7 +51,7 @@ def test_numbers_are_read_as_people_write_them(cells, expected):
         ["'-1'", "'1'"],
     ],
 )
-def test_words_and_codes_stay_as_written(cells):
+def test_strings_and_codes_stay_as_written(cells):
     table = load(column_file(cells))
     assert table.column("v").type == "category"
     assert table.cells["v"] == cells
@@ -197,7 +197,7 @@ def test_decimals_that_turn_out_to_be_codes_keep_their_spelling():
     assert load(text).column("code").counts == {"25.10": 9_000, "V45": 9_000}
 
 
-def test_identifiers_are_counters_unique_keys_and_all_distinct_words():
+def test_identifiers_are_counters_unique_keys_and_all_distinct_strings():
     lines = [
         f"{i + 1},{7 * i + 3},{7 * i + 3},u{i},{1990 + i},{7 * i + 3},{i % 3}" for i in range(30)
     ]
@@ -205,7 +205,7 @@ def test_identifiers_are_counters_unique_keys_and_all_distinct_words():
     assert [c.name for c in table.dataset.columns if c.identifier] == ["n", "customerID", "user"]
 
 
-def test_mostly_unique_words_are_text_and_a_large_category_is_not():
+def test_mostly_unique_strings_are_text_and_a_large_category_is_not():
     lines = [f"street {i % 500},ticket {i % 15_000}" for i in range(20_000)]
     table = load("\n".join(["street,ticket", *lines]))
     assert [(c.type, c.distinct) for c in table.dataset.columns] == [

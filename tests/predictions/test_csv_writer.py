@@ -28,8 +28,8 @@ def test_a_formula_after_a_semicolon_is_disarmed_too():
 
 
 def test_numbers_and_plain_text_are_unchanged():
-    words = ["-1", "-2.5e-3", 'a,"b"\nc']
+    strings = ["-1", "-2.5e-3", 'a,"b"\nc']
     numbers = np.array([-0.1, np.nan, 1 / 3])
     coded = pa.array(["é", None, "é"]).dictionary_encode()
-    rows = read_back(["w", "n", "c"], [words, numbers, coded])[1:]
+    rows = read_back(["w", "n", "c"], [strings, numbers, coded])[1:]
     assert rows == [["-1", "-0.1", "é"], ["-2.5e-3", "", ""], ['a,"b"\nc', repr(1 / 3), "é"]]

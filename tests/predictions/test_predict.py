@@ -1,15 +1,24 @@
 import csv
 import io
+import json
 from contextlib import closing
 
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
 
+from schemas.datasets import ReadOptions
 from schemas.limits import Limits
 from schemas.settings import Settings
 from service.access import NOBODY
+from service.datasets.formats.json_rows import open_rows
+from service.datasets.formats.source import Reading
+from service.datasets.spill import SpillBuffer
+from service.predictions.answers import as_csv, as_json
 from service.predictions.cache import Models
+from service.predictions.model import Model
+from service.predictions.scoring import score
 from store import Store
 from tests.serving import serving
 
@@ -81,12 +90,12 @@ def test_many_rows_keep_their_order(client, job):
     table = houses(20_000)
     for rows in (table.to_dict("records"), table.to_csv(index=False).encode()):
         np.testing.assert_allclose(predicted(client, job, rows), table["price"])
-    as_csv = pd.read_csv(io.BytesIO(ask(client, job, rows, "text/csv").content))
-    np.testing.assert_allclose(as_csv["prediction"], table["price"])
+    written = pd.read_csv(io.BytesIO(ask(client, job, rows, "text/csv").content))
+    np.testing.assert_allclose(written["prediction"], table["price"])
 
 
 @pytest.mark.parametrize(
-    ("rows", "code", "words"),
+    ("rows", "code", "text"),
     [
         (
             [{"Size": 1, "kind": "flat"}],
@@ -101,10 +110,10 @@ def test_many_rows_keep_their_order(client, job):
         ([], "invalid_request", "/data"),
     ],
 )
-def test_rows_that_cannot_be_scored_are_named(client, job, rows, code, words):
+def test_rows_that_cannot_be_scored_are_named(client, job, rows, code, text):
     answer = ask(client, job, rows)
     assert (answer.status_code, answer.json()["code"]) == (422, code)
-    assert words in answer.json()["detail"]
+    assert text in answer.json()["detail"]
 
 
 def test_an_ambiguous_file_follows_the_training_file_even_after_it_is_deleted(client):
@@ -123,14 +132,14 @@ def test_an_ambiguous_file_follows_the_training_file_even_after_it_is_deleted(cl
     assert ask(client, job, by_another_program).json()["code"] == "ambiguous_number"
 
 
-def test_a_gap_in_a_lone_column_keeps_the_predictions_beside_their_rows(client):
+def test_a_missing_value_in_a_lone_column_keeps_the_predictions_beside_their_rows(client):
     table = pd.DataFrame({"x": np.arange(40) / 2, "y": np.arange(40)})
     job = client.succeed(table, target="y", **LINEAR)
-    gap = predicted(client, job, [{"x": None}])[0]
+    blank = predicted(client, job, [{"x": None}])[0]
     sheet = io.BytesIO()
     pd.DataFrame({"x": [1, None, None, 4]}).to_excel(sheet, index=False)
     for rows in (b"x\n1\n\n\n4\n", b'x\r\n1\r\n""\r\n\r\n4\r\n\r\n', sheet.getvalue()):
-        assert predicted(client, job, rows) == pytest.approx([2, gap, gap, 8])
+        assert predicted(client, job, rows) == pytest.approx([2, blank, blank, 8])
     assert predicted(client, job, b"x\r\r\n1\r\r\n4\r\r\n") == pytest.approx([2, 8])
 
 
@@ -199,3 +208,24 @@ def test_the_model_that_was_used_longest_ago_makes_room(client):
 def test_a_category_in_another_unicode_form_is_the_known_one(client, job):
     rows = [{"size": 1, "kind": "\uff48ouse"}]
     assert predicted(client, job, rows) == pytest.approx([price(1, "house")])
+
+
+def test_the_label_follows_the_graphs_own_threshold(client):
+    table = pd.DataFrame(
+        {"x": np.arange(60.0), "y": ["no"] * 20 + ["yes", "no"] * 10 + ["yes"] * 20}
+    )
+    job = client.succeed(table, target="y", **LINEAR)
+    graph = onnx.load_from_string(client.artifact(job, "model.onnx").content)
+    comparison = next(node for node in graph.graph.node if node.op_type == "GreaterOrEqual")
+    threshold = next(each for each in graph.graph.initializer if each.name == comparison.input[1])
+    threshold.CopyFrom(onnx.numpy_helper.from_array(np.array(0.2), threshold.name))
+
+    reading = Reading(ReadOptions(types={"x": "number"}), Limits())
+    source = open_rows(table[["x"]].to_dict("records"), reading)
+    scores = score(Model(graph.SerializeToString()), source, reading, SpillBuffer())
+    answer = json.loads(b"".join(as_json(scores)))
+    chances = [row["yes"] for row in answer["probabilities"]]
+    assert any(0.2 < chance < 0.5 for chance in chances)
+    assert answer["predictions"] == ["yes" if chance >= 0.2 else "no" for chance in chances]
+    written = pd.read_csv(io.BytesIO(b"".join(as_csv(scores))))
+    assert written["prediction"].tolist() == answer["predictions"]

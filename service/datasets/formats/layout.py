@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -98,13 +98,15 @@ def _first_row(rows: Sequence[Row], positions: Sequence[int], reading: Reading) 
         alone = _filled(row) == 1 and used > 1 and not is_value("".join(row))
         if alone and fits and not apart:
             # One word above data is a row with missing values, or a header with blank names.
-            word = " " not in "".join(row) or any(_come_again(row, body))
+            word = " " not in "".join(row) or any(_recurs(row, body))
             alone = not word or _has_header(following, body, reading)
         if alone or (comment and not fits):
             start = index + 1
             continue
-        slight = comment or apart or not fits or _filled(row) <= used / 2
-        if not slight or (_is_data(row) and not comment and (fits or _filled(row) > used / 2)):
+        half_empty = _filled(row) <= used / 2
+        may_be_title = comment or apart or half_empty or not fits
+        is_table_row = _is_data(row) and not comment and (fits or not half_empty)
+        if is_table_row or not may_be_title:
             break
         if len(following) == width and _surely_names(following, body):
             return index + 1
@@ -113,8 +115,14 @@ def _first_row(rows: Sequence[Row], positions: Sequence[int], reading: Reading) 
     return start
 
 
+def _most(flags: Iterable[bool]) -> bool:
+    counts = Counter(flags)
+    return counts[True] > counts[False]
+
+
 def _is_data(row: Row) -> bool:
-    return 2 * sum(map(is_value, row[:_JUDGED_COLUMNS])) > _filled(row[:_JUDGED_COLUMNS])
+    judged = row[:_JUDGED_COLUMNS]
+    return sum(map(is_value, judged)) > _filled(judged) / 2
 
 
 def _over_values(first: Row, body: Sequence[Row]) -> list[tuple[str, list[str]]]:
@@ -123,12 +131,12 @@ def _over_values(first: Row, body: Sequence[Row]) -> list[tuple[str, list[str]]]
     for position, cell in enumerate(first[:_JUDGED_COLUMNS]):
         below = [row[position] for row in body if position < len(row)]
         below = [value for value in below if not is_missing(value)]
-        if not is_missing(cell) and 2 * sum(map(is_value, below[:5])) > len(below[:5]):
+        if not is_missing(cell) and _most(map(is_value, below[:5])):
             pairs.append((cell, below))
     return pairs
 
 
-def _come_again(row: Row, body: Sequence[Row]) -> list[bool]:
+def _recurs(row: Row, body: Sequence[Row]) -> list[bool]:
     """For each filled cell, whether its column holds the same further down."""
     return [
         any(cell in below[position : position + 1] for below in body)
@@ -138,11 +146,11 @@ def _come_again(row: Row, body: Sequence[Row]) -> list[bool]:
 
 
 def _surely_names(row: Row, body: Sequence[Row]) -> bool:
-    if any(_come_again(row, body)):
+    if any(_recurs(row, body)):
         return False
     if pairs := _over_values(row, body):
         return not any(is_value(cell) for cell, _ in pairs)
-    return len(body) > 2 and all(any(_come_again(body[at], body[at + 1 :])) for at in (0, 1))
+    return len(body) > 2 and all(any(_recurs(body[at], body[at + 1 :])) for at in (0, 1))
 
 
 def _has_header(first: Row, body: Sequence[Row], reading: Reading) -> bool:
@@ -163,8 +171,7 @@ def _has_header(first: Row, body: Sequence[Row], reading: Reading) -> bool:
     ):
         return False
     # Among strings, a name is a value that does not come again.
-    again = _come_again(first, body)
-    return 2 * sum(again) <= len(again)
+    return not _most(_recurs(first, body))
 
 
 def _has_index(body: Sequence[Row]) -> bool:
@@ -179,7 +186,7 @@ def _are_headings(pairs: Sequence[tuple[str, list[str]]]) -> bool:
         return False
     numbers = [float(cell.replace(",", ".")) for cell, _ in pairs]
     steps = {after - before for before, after in pairwise(numbers)}
-    unlike = 2 * sum(_stands_out(cell, below) for cell, below in pairs) > len(pairs)
+    unlike = _most(_stands_out(cell, below) for cell, below in pairs)
     whole = all(cell.isdigit() for cell, _ in pairs)
     if whole and all(1900 <= number <= 2100 for number in numbers):
         return unlike or (len(numbers) >= 3 and steps in ({1}, {-1}))

@@ -55,9 +55,17 @@ def _extent(sheet: IO[bytes]) -> int:
     while block := sheet.read(2**22):
         block, tail = tail + block, block[-40:]
         for letters in set(re.findall(rb' r="([A-Z]{2,4})\d', block)):
-            columns = max(columns, sum((c - 64) * 26**i for i, c in enumerate(letters[::-1])))
+            columns = max(columns, _column_number(letters))
         rows = max([rows, *map(int, re.findall(rb'row r="(\d{1,10})"', block))])
     return columns * rows
+
+
+def _column_number(letters: bytes) -> int:
+    """A is 1, and AA is 27."""
+    number = 0
+    for letter in letters:
+        number = 26 * number + letter - ord("A") + 1
+    return number
 
 
 def _sheet(workbook: CalamineWorkbook, name: str | None) -> CalamineSheet:
