@@ -1,6 +1,7 @@
 """A whole job in this process, with no ledger and no other worker."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import count
 
@@ -16,12 +17,12 @@ from schemas.spec import Spec
 from schemas.work import Done, Outcome, Plan
 
 
-def run_here(plan: Plan, parquet: bytes) -> Outcome:
-    job, result = Job(plan, parquet), None
+def run_here(job: Job, clock: Callable[[], float] = time.time) -> Outcome:
+    result, deadline = None, clock() + (job.plan.spec.time_limit or 0)
     blobs: dict[str, bytes] = {}
     done: list[Done] = []
     rounds = count()
-    context = Context(blobs.__getitem__, never_cancelled, time.time() + (plan.spec.time_limit or 0))
+    context = Context(blobs.__getitem__, never_cancelled, deadline, clock=clock)
     while not isinstance(step := job.advance(result, done, context), Outcome):
         result, number = step.result, next(rounds)
         for unit in step.units:
@@ -42,4 +43,4 @@ def rehearse() -> None:
         columns=[Column(name=name, type="number", missing=0, distinct=len(x)) for name in "xy"],
         candidates=[Polynomial(), Polynomial(degree=3)],
     )
-    run_here(plan, bytes(sink.getvalue()))
+    run_here(Job(plan, bytes(sink.getvalue())))

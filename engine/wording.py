@@ -30,14 +30,12 @@ def quoted(name: str) -> str:
     return repr(name if len(name) <= LONGEST_QUOTE else f"{name[:LONGEST_QUOTE]}…")
 
 
-def listed(names: Collection[str], most: int = 5) -> str:
-    """Quoted, as in: 'a', 'b' and 'c'."""
+def listed(names: Collection[str], most: int = 10) -> str:
+    """Quoted: a pair with "and", and more with commas."""
     shown = [quoted(name) for name in islice(names, most)]
     if len(names) > most:
-        shown.append(f"{len(names) - most:,} more")
-    if len(shown) < 2:
-        return "".join(shown)
-    return f"{', '.join(shown[:-1])} and {shown[-1]}"
+        return f"{', '.join(shown)} and {len(names) - most:,} more"
+    return (" and " if len(shown) == 2 else ", ").join(shown)
 
 
 def listing(names: Sequence[str], most: int = 3) -> str:

@@ -1,14 +1,14 @@
 """Turning pydantic's complaints into faults that point into the JSON that the client sent."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
-from itertools import islice
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
+from engine.wording import LONGEST_QUOTE, listed, quoted
 from schemas.errors import Fault, ProblemError
 from schemas.unions import OneOf
 
@@ -16,17 +16,6 @@ Model = TypeVar("Model", bound=BaseModel)
 Path = Sequence[str | int]
 
 MOST_FAULTS = 20
-LONGEST_QUOTE = 100
-
-
-def quoted(name: str) -> str:
-    """A client's own word, cut short enough to put in a message."""
-    return repr(name if len(name) <= LONGEST_QUOTE else f"{name[:LONGEST_QUOTE]}…")
-
-
-def listed(names: Collection[str], most: int = 10) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(quoted, islice(names, most))) + more
 
 
 def suggestion(name: str, known: Iterable[str], likeness: float = 0.6) -> str:

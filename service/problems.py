@@ -9,9 +9,9 @@ from fastapi.routing import iter_route_contexts
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from engine.wording import quoted
 from schemas.errors import ProblemError
 from service.bodies import json_response
-from service.faults import quoted
 
 PROBLEM_JSON = "application/problem+json"
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from engine.evaluation.metrics import metrics_for
+from engine.job import Job
 from engine.rehearsal import run_here
 from engine.search.auto.rounds import fold_count
 from schemas.artifacts import ROWS_FILE
@@ -47,7 +48,7 @@ def plan_for(frame, **spec):
 
 def run_inline(columns, **spec):
     """The job's Outcome, from a DataFrame or a dict of columns."""
-    return run_here(*plan_for(pd.DataFrame(columns), **spec))
+    return run_here(Job(*plan_for(pd.DataFrame(columns), **spec)))
 
 
 def rows_of(outcome):

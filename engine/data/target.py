@@ -91,5 +91,5 @@ def unseen_classes(target: Target, rows: Ints, part: str) -> list[Finding]:
 def _rare_class(fact: str, labels: list[str], target: Target) -> list[Finding]:
     if not labels:
         return []
-    message = f"{fact}: {listed(labels, most=10)}."
+    message = f"{fact}: {listed(labels)}."
     return [Finding(code="rare_class", message=message, columns=[target.column.name])]

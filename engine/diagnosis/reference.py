@@ -62,7 +62,7 @@ def compare(experiments: Experiments) -> tuple[Contrast | None, Relevance | None
     part, fits, relevance = experiments.part(size), [], None
     for fold in part.folds:
         try:
-            predicted, relevance = _predict(part, fold, shape, experiments.check_cancelled)
+            predicted, relevance = predict(part, fold, shape, experiments.check_cancelled)
         except FloatingPointError:  # A column too large to square, which trees can still use.
             return None, None
         fits.append(scoring.scored("reference", Fit(0, fold, predicted, None, 0), part))
@@ -83,10 +83,15 @@ def _plan(experiments: Experiments) -> tuple[Size, tuple[int, int]] | None:
 
 
 def _seconds(experiments: Experiments, size: Size, shape: tuple[int, int]) -> float:
-    rows, width = min(size.rows, shape[0]), len(experiments.data.features)
-    kernels, cells = min(rows, shape[1]), rows + experiments.cv_rows(size)
-    breadth = min(width, MOST_COLUMNS) + 3 * experiments.data.classes
-    work = {
+    one_fold = work(experiments.data, size.rows, experiments.cv_rows(size), shape)
+    return size.folds * costs.seconds(one_fold)
+
+
+def work(data: TrainingData, train_rows: int, cv_rows: int, shape: tuple[int, int]) -> costs.Work:
+    rows, width = min(train_rows, shape[0]), len(data.features)
+    kernels, cells = min(rows, shape[1]), rows + cv_rows
+    breadth = min(width, MOST_COLUMNS) + 3 * data.classes
+    return {
         "reference.fit": 1,
         "reference.column": width,
         "reference.cell": width * rows,
@@ -97,10 +102,9 @@ def _seconds(experiments: Experiments, size: Size, shape: tuple[int, int]) -> fl
         "reference.kernel_pair": kernels**2,
         "reference.prediction": cells * kernels,
     }
-    return size.folds * costs.seconds(work)
 
 
-def _predict(
+def predict(
     data: TrainingData, fold: Fold, shape: tuple[int, int], check_cancelled: CancelCheck
 ) -> tuple[Floats, Relevance]:
     train = screening.drawn(fold.train, shape[0], data.seed)

@@ -33,7 +33,7 @@ class TimeBudget:
     def start(cls, limit: float, prepared: Prepared, context: Context) -> "TimeBudget":
         rows, columns = prepared.table.rows, len(prepared.table.columns)
         loading = costs.seconds(costs.loading(rows, columns))
-        closing = costs.seconds(costs.closing(rows, columns, prepared.data.classes))
+        closing = costs.STORING + costs.seconds(costs.closing(rows, columns, prepared.data.classes))
         return cls(context, limit, loading, closing, context.clock())
 
     def keeping(self, reserve: float, own_share: float) -> "TimeBudget":

@@ -16,13 +16,15 @@ Work = Mapping[str, float]
 RATES: dict[str, float] = {
     "uncounted": 1.0,
     # Decoding and splitting the table, which each worker does for itself.
+    "load.job": 2e-3,
     "load.cell": 7e-8,
-    # Scoring the winner and storing its files.
-    "close.job": 0.1,
+    # Scoring the winner and making its files.
+    "close.job": 5e-3,
     "close.row": 1.5e-7,
     "close.cell": 1e-8,
     "close.probability": 5e-8,
     # Weighing a blend's members, for each number that one of them predicts.
+    "blend.job": 5e-3,
     "blend.prediction": 6e-8,
     # Drawing a sample, for each row that it is drawn from.
     "sample.row": 6e-8,
@@ -49,6 +51,8 @@ RATES: dict[str, float] = {
 # The winner's last steps, in units of a fit on as many rows: a refit, and predicting every row.
 REFIT = 1.1
 PREDICT = 0.2
+# Storing a job's files and ending it, in seconds. They go to the disk and the ledger, not the CPU.
+STORING = 0.1
 # Predicting a cv row, as a share of fitting a training row.
 CV_ROW = 0.1
 
@@ -58,7 +62,7 @@ def seconds(work: Work) -> float:
 
 
 def loading(rows: int, columns: int) -> Work:
-    return {"load.cell": rows * columns}
+    return {"load.job": 1, "load.cell": rows * columns}
 
 
 def closing(rows: int, columns: int, classes: int) -> Work:
@@ -71,7 +75,7 @@ def closing(rows: int, columns: int, classes: int) -> Work:
 
 
 def blending(rows: int, classes: int) -> Work:
-    return {"blend.prediction": rows * max(1, classes)}
+    return {"blend.job": 1, "blend.prediction": rows * max(1, classes)}
 
 
 def sampling(rows: int) -> Work:

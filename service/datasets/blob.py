@@ -14,13 +14,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from engine.wording import quoted
 from schemas.datasets import Dataset
 from schemas.errors import ProblemError
 from service.datasets.formats.source import Reading, Source
 from service.datasets.profile import profile
 from service.datasets.spill import SpillBuffer
 from service.datasets.table import Table, Typed, read_table
-from service.faults import quoted, suggestion
+from service.faults import suggestion
 from store.ids import new_id
 
 _GROUP_CELLS = 2**22

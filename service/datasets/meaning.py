@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from engine.arrays import Flags, Floats, Ints
+from engine.wording import quoted
 from schemas.datasets import ColumnType
 from schemas.errors import ProblemError
 from service.datasets import numbers
 from service.datasets.formats.source import Reading, Source
 from service.datasets.gathering import Strings
 from service.datasets.rules import RULES, Rule
-from service.faults import quoted
 
 # A string is a typo, and not a sign of a text column, where the rest is this share of the cells.
 NEARLY_ALL = 0.95

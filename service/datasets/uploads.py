@@ -14,11 +14,12 @@ from python_multipart.multipart import MultipartParser, parse_options_header
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 
+from engine.wording import quoted
 from schemas.datasets import ReadOptions
 from schemas.errors import ProblemError
 from schemas.limits import Limits
 from service.bodies import MULTIPART, media_type
-from service.faults import quoted, suggestion
+from service.faults import suggestion
 from store.faults import on_disk
 
 _FEED_BYTES = 2**21

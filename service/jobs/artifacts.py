@@ -4,10 +4,10 @@ import msgspec
 from fastapi import Response
 from fastapi.responses import StreamingResponse
 
+from engine.wording import listed, quoted
 from schemas.artifacts import ARTIFACTS, CANDIDATE_TRANSFORMS_FILE, TRANSFORMS
 from schemas.errors import ProblemError
 from schemas.results import Result
-from service.faults import listed, quoted
 from service.reports.artifacts import render_artifact
 from store import Store
 

@@ -10,13 +10,14 @@ import numpy as np
 import pyarrow as pa
 
 from engine.arrays import Array, Floats, Ints
+from engine.wording import listed
 from schemas.errors import ProblemError
 from schemas.labels import Label, label_text, match_spellings
 from schemas.transforms import ModelInput
 from service.datasets.formats.source import Reading, Source
 from service.datasets.spill import Fetch, SpillBuffer
 from service.datasets.table import Typed, read_table
-from service.faults import listed, suggestion
+from service.faults import suggestion
 from service.predictions.model import Model
 
 _WHOLE = re.compile(r"(-?\d{1,30})(?:\.0+)?", re.ASCII)

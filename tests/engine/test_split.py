@@ -170,3 +170,11 @@ def test_a_label_that_only_cv_rows_have_is_reported():
     [finding] = split_of(frame, method="column", column="side")[1].findings
     assert finding.code == "rare_class"
     assert finding.message.endswith("1 of the cv rows, so each is missed: '7'.")
+
+
+@pytest.mark.parametrize("shares", [{"cv": 0.9}, {"cv": 0.75, "test": 0.25}])
+def test_a_column_split_whose_training_rows_have_no_target_is_refused(shares):
+    frame = sample().assign(side=np.resize(["train", "cv", "test"], 203))
+    frame.loc[frame.side == "train", "y"] = np.nan
+    with pytest.raises(ProblemError, match=r"leaves 0 training rows.* at least 3"):
+        split_of(frame, method="column", column="side", **shares)

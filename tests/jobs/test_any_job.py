@@ -60,6 +60,24 @@ def test_a_job_succeeds_or_names_its_problem(client, seed):
         assert job["error"]["status"] == 422, job["error"]
         assert "failed with" not in job["error"]["detail"]
         return
+    assert_whole(client, job, spec)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_job_with_enough_rows_and_a_usable_column_succeeds(client, seed):
+    random = Random(seed)
+    spec = any_job(random)
+    target = CELLS[0] if spec["task"] == "regression" else CELLS[3]
+    columns = {"a": CELLS[0], "b": CELLS[4], "c": random.choice(CELLS[3:]), "y": target}
+    spec["data"] = [{name: cell(random) for name, cell in columns.items()} for _ in range(120)]
+    spec["split"] = random.choice([{}, {"method": "time"}, {"method": "group", "column": "b"}])
+    job = client.finish(client.post("/v1/jobs", json=spec).raise_for_status().json(), seconds=60)
+    assert job["state"] == "succeeded", job["error"]
+    assert len(assert_whole(client, job, spec).json()["predictions"]) == 120
+
+
+def assert_whole(client, job, spec):
+    """Returns the answer to predicting the job's own rows."""
     assert math.isfinite(job["result"]["selected"]["train_error"])
     assert len(job["result"]["diagnosis"]["actions"]) == 6
     assert "failed with" not in str(job["result"]["candidates"])
@@ -67,3 +85,4 @@ def test_a_job_succeeds_or_names_its_problem(client, seed):
         assert client.get(path).status_code == 200
     predicted = client.post(f"/v1/jobs/{job['id']}/predict", json={"data": spec["data"]})
     assert predicted.status_code in (200, 422), predicted.text
+    return predicted

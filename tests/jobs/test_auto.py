@@ -60,3 +60,15 @@ def test_a_limit_that_loading_would_fill_still_gives_a_linear_model_and_a_diagno
         ("polynomial", 1)
     }
     assert result.diagnosis.verdict == "high_bias"
+
+
+def test_each_auto_in_a_spec_searches_its_own_features(client):
+    candidates = [{"family": "auto", "features": [["depth"], ["town"]]}]
+    job = client.succeed(mixed_table(), target="y", candidates=candidates, time_limit=3)
+    fitted = [each["spec"] for each in job["result"]["candidates"] if each["state"] == "fitted"]
+    tried = {(spec["family"], *spec["features"]) for spec in fitted if "members" not in spec}
+    assert {
+        (kind, name) for kind in ("polynomial", "boosting") for name in ("depth", "town")
+    } <= tried
+    for spec in fitted:
+        assert len({tuple(member["features"]) for member in spec.get("members", [spec])}) == 1

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from engine.wording import quoted
 from schemas.datasets import Read, ReadOptions
 from schemas.errors import ProblemError
 from schemas.limits import Limits
-from service.faults import quoted
 
 LONGEST_NAME = 1_000
 

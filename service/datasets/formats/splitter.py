@@ -14,13 +14,13 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from engine.arrays import Flags
+from engine.wording import quoted
 from schemas.errors import ProblemError
 from service.datasets.formats.decoding import lines
 from service.datasets.formats.dialect import Record, check_quotes, read_records
 from service.datasets.formats.layout import Layout
 from service.datasets.formats.source import Batch, Reading
 from service.datasets.strings import concatenated
-from service.faults import quoted
 
 _BATCH_CELLS = 2**19
 

@@ -10,12 +10,12 @@ from typing import IO, Any
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
+from engine.wording import listed, quoted
 from schemas.datasets import Read
 from schemas.errors import ProblemError
 from service.datasets.formats.grid import open_grid
 from service.datasets.formats.source import Reading, Source, no_rows, unreadable
 from service.datasets.numbers import LARGEST_EXACT
-from service.faults import listed, quoted
 
 # Calamine holds a sheet as a full rectangle, empty cells included.
 _CELL_BYTES = 100

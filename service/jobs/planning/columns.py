@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from engine.wording import listed, quoted
 from schemas.candidates import BaseCandidate
 from schemas.datasets import Column
 from schemas.errors import ProblemError
 from schemas.results import Finding
 from schemas.spec import Spec
-from service.faults import listed, quoted, suggestion
+from service.faults import suggestion
 
 Columns = Mapping[str, Column]
 

@@ -6,11 +6,11 @@ from math import ceil
 
 from engine.data.split_sizes import MIN_TRAIN_ROWS, pieces, rows_needed, train_share
 from engine.search.auto.rounds import fold_count
+from engine.wording import listed, quoted
 from schemas.datasets import Column
 from schemas.errors import ProblemError
 from schemas.labels import spelling_key
 from schemas.spec import PARTS, Spec, Split, Task
-from service.faults import listed, quoted
 from service.jobs.planning.candidates import has_auto
 from service.jobs.planning.columns import Columns, column_named
 

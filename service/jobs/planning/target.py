@@ -1,11 +1,11 @@
 """What the target column can be predicted as, and by which metric."""
 
 from engine.evaluation.metrics import metrics_for
+from engine.wording import listed, quoted
 from schemas.datasets import FEW_VALUES, Column
 from schemas.errors import ProblemError
 from schemas.limits import Limits
 from schemas.spec import MetricName, Task
-from service.faults import listed, quoted
 
 # Whole numbers may be ratings or class codes when they are this few and this small.
 MOST_CODES = 15
