@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Bools = NDArray[np.bool_]
+Flags = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
-Flags = NDArray[np.bool_]
 Arrays = Mapping[str, Array]
 
 

@@ -88,7 +88,7 @@ def _is_due(job: StrandedJob) -> bool:
 
 
 class _BriefTasks(Tasks):
-    """A turn here never goes on to a second fit, which might be a long one."""
+    """A task here never goes on to a second fit, which might be a long one."""
 
     def __init__(
         self, settings: Settings, pool: Sequence[Slot], started: float, slot: Slot

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from engine.arrays import Bools, Floats, Ints
+from engine.arrays import Flags, Floats, Ints
 from schemas.datasets import Column, ColumnType
 
 # The columns are decoded about this many cells at a time, so that Arrow's copy stays small.
@@ -29,6 +29,12 @@ class Category:
         if held.all():
             return Category(codes, self.values)
         return Category((held.cumsum(dtype=codes.dtype) - 1)[codes], [*compress(self.values, held)])
+
+
+def blanks(column: Floats | Category) -> Flags:
+    if not isinstance(column, Category):
+        return np.isnan(column)
+    return np.equal(column.codes, 0 if column.values[0] == "" else -1)
 
 
 @dataclass(frozen=True)
@@ -57,11 +63,8 @@ class Table:
         column = self.columns[name]
         return column.codes if isinstance(column, Category) else column
 
-    def blanks(self, name: str) -> Bools:
-        column = self.columns[name]
-        if not isinstance(column, Category):
-            return np.isnan(column)
-        return np.equal(column.codes, 0 if column.values[0] == "" else -1)
+    def blanks(self, name: str) -> Flags:
+        return blanks(self.columns[name])
 
     def most_distinct(self, name: str) -> int:
         """At most how many values it holds, blanks aside. Numbers are not counted."""
@@ -80,7 +83,12 @@ class Table:
 def read_table(parquet: bytes, columns: Sequence[Column]) -> Table:
     """Decode these columns of a dataset's blob."""
     types = {column.name: column.type for column in columns}
-    names, schema = list(types), pq.read_schema(pa.BufferReader(parquet))
+    rows = pq.read_metadata(pa.BufferReader(parquet)).num_rows
+    return Table(read_columns(parquet, list(types)), types, rows)
+
+
+def read_columns(parquet: bytes, names: list[str]) -> dict[str, Floats | Category]:
+    schema = pq.read_schema(pa.BufferReader(parquet))
     strings = {field.name for field in schema if not pa.types.is_floating(field.type)}
     source = pq.ParquetFile(pa.BufferReader(parquet), read_dictionary=strings)
     decoded: dict[str, Floats | Category] = {}
@@ -90,7 +98,7 @@ def read_table(parquet: bytes, columns: Sequence[Column]) -> Table:
         for name in names[start : start + step]:
             cells = chunk[name]
             decoded[name] = _category(cells) if name in strings else cells.to_numpy()
-    return Table(decoded, types, source.metadata.num_rows)
+    return decoded
 
 
 def _category(chunks: pa.ChunkedArray) -> Category:

@@ -36,7 +36,11 @@ def assemble(parts: Mapping[str, bytes], weights: Sequence[float], card: ModelCa
         graph.output(value, name)
         outputs.append(helper.make_tensor_value_info(name, kind, shape))
     inputs = [
-        helper.make_tensor_value_info(column.name, ENCODERS[column.type].tensor_type, ["rows"])
+        helper.make_tensor_value_info(
+            column.name,
+            TensorProto.STRING if ENCODERS[column.type].holds_strings else TensorProto.DOUBLE,
+            ["rows"],
+        )
         for column in card.inputs
     ]
     shell = helper.make_model(

@@ -7,6 +7,7 @@ from fastapi.responses import PlainTextResponse
 
 from schemas.base import Schema
 from service.dependencies import Caller, StoreDep
+from service.health.service import MEDIA_TYPE, exposition
 from service.problems import problems
 
 router = APIRouter(tags=["health"])
@@ -32,6 +33,4 @@ def get_readiness(store: StoreDep) -> Health:
 @router.get("/metrics", response_class=PlainTextResponse, responses=problems(503))
 def get_metrics(caller: Caller, store: StoreDep) -> Response:
     """Prometheus metrics of the whole deployment, the same from every API process."""
-    from service.health.service import MEDIA_TYPE, exposition
-
     return Response(exposition(store.figures()), media_type=MEDIA_TYPE)

@@ -1,11 +1,12 @@
-"""The artifacts that are rendered on request. Each loads its libraries when first asked for."""
+"""The artifacts that are rendered on request."""
 
 from collections.abc import Iterator
-from importlib import import_module
 
 from schemas.artifacts import LEADERBOARD, PREDICTIONS, REPORT, ROWS_FILE, SPLIT
 from schemas.jobs import Job
-from service.reports.summary import MOST_DRAWN_FEATURES
+from service.reports.page import render_page
+from service.reports.sources import load_sources
+from service.reports.tables import leaderboard_csv, rows_csv
 from store import Store
 
 _ROW_COLUMNS = {
@@ -14,23 +15,10 @@ _ROW_COLUMNS = {
 }
 
 
-def warm_up(job: Job) -> None:
-    """Load what this job's artifacts will need, for a process that is idle until it ends."""
-    import_module("service.reports.tables")
-    import_module("service.reports.page").template()
-    if len(job.spec.features or ()) <= MOST_DRAWN_FEATURES:
-        import_module("service.predictions.model")
-
-
 def render_artifact(store: Store, job: Job, owner: str, name: str) -> Iterator[bytes]:
     """All that can be refused is refused before the first chunk."""
     if name == REPORT:
-        from service.reports.page import render_page
-        from service.reports.sources import load_sources
-
         return iter([render_page(job, load_sources(store, job, owner)).encode()])
-
-    from service.reports.tables import leaderboard_csv, rows_csv
 
     if name == LEADERBOARD:
         return leaderboard_csv(job)

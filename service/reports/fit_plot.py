@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.arrays import Floats
+from engine.data.encoders import ENCODERS
+from engine.data.table import Category
 from engine.wording import figure
 from schemas.labels import label_text, match_spellings
 from schemas.transforms import ModelCard, ModelInput
@@ -18,9 +20,9 @@ from service.reports.rows import (
     Cells,
     Positions,
     Predictions,
-    Words,
     describe_sample,
     in_order,
+    positions,
     sample,
 )
 
@@ -61,23 +63,23 @@ class Side:
         return np.array(self.categories, object).take(places.round().astype(int))
 
 
-def _scattered(name: str, names: Sequence[str], positions: Positions, seed: int) -> Side:
+def _scattered(name: str, names: Sequence[str], places: Positions, seed: int) -> Side:
     """Rows of one category are spread a little, or they would hide each other."""
-    spread = np.random.default_rng(seed).uniform(-0.3, 0.3, len(positions))
-    at = np.where(positions >= 0, positions + spread, np.nan)
+    spread = np.random.default_rng(seed).uniform(-0.3, 0.3, len(places))
+    at = np.where(places >= 0, places + spread, np.nan)
     return Side(name, axes.categories(name, names), at, names)
 
 
 def _side(column: ModelInput, cells: Cells, rows: Positions, seed: int) -> Side | None:
-    if isinstance(cells, Words):
+    if isinstance(cells, Category):
         names = in_order(set(column.categories[:_MOST_CATEGORIES]))
-        words = [cells.names[code] for code in cells.codes[rows]]
-        positions = np.array(match_spellings(words, names))
-        return _scattered(column.name, names, positions, seed) if names else None
+        values = [cells.values[code] for code in cells.codes[rows]]
+        places = np.array(match_spellings(values, names))
+        return _scattered(column.name, names, places, seed) if names else None
     at = cells[rows]
     if np.isnan(at).all():
         return None
-    scale = axes.dates if column.type == "datetime" else axes.linear
+    scale = axes.dates if ENCODERS[column.type].holds_times else axes.linear
     return Side(column.name, scale(column.name, np.nanmin(at), np.nanmax(at)), at)
 
 
@@ -163,8 +165,8 @@ def fit_plot(target: str, predictions: Predictions, fitted: Fitted) -> Chart | N
         return None
     inputs, labels = len(sides), [label_text(label) for label in card.labels or ()]
     actual: Any
-    if isinstance(predictions.actual, Words):
-        actual = predictions.actual.positions(labels, rows)
+    if isinstance(predictions.actual, Category):
+        actual = positions(predictions.actual, labels, rows)
         sides.append(_scattered(target, labels, actual, seed=2))
     else:
         actual = predictions.actual[rows]
@@ -174,7 +176,7 @@ def fit_plot(target: str, predictions: Predictions, fitted: Fitted) -> Chart | N
     note = describe_sample(len(rows), len(known), "rows")
     note += ", less those with a blank or rare value." if np.isnan(x.at + y.at).any() else "."
     chart = Chart("fit", "The data and the fit", note, x.axis, y.axis)
-    canvas = _Canvas(chart, x, y, predictions.part.positions(list(SHAPES), rows))
+    canvas = _Canvas(chart, x, y, positions(predictions.part, list(SHAPES), rows))
     if inputs == 1 and len(labels) <= 2:
         _curve(canvas, predict, f"probability of {labels[1]}" if labels else "prediction")
     elif labels:

@@ -2,9 +2,9 @@
 
 import json
 import re
-from functools import cache, partial
+from functools import partial
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from engine.wording import counted, figure, listing
 from schemas.jobs import Job
@@ -17,27 +17,22 @@ from service.reports.summary import Summary
 _KEY = re.compile(r"`([a-z][a-z_.: ]*)`")
 
 
-@cache
-def template() -> Template:
-    environment = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        auto_reload=False,
-    )
-    # Compiled now rather than in the middle of the first page.
-    for name in ("chart.html", "report.css"):
-        environment.get_template(name)
-    functions = {
-        "words": wording,
-        "counted": counted,
-        "figure": figure,
-        "listing": listing,
-        "as_json": partial(json.dumps, indent=2, ensure_ascii=False),
-        "around_keys": _KEY.split,
-    }
-    return environment.get_template("report.html", globals=functions)
+# It compiles each template on first use, and keeps it.
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.globals.update(
+    words=wording,
+    counted=counted,
+    figure=figure,
+    listing=listing,
+    as_json=partial(json.dumps, indent=2, ensure_ascii=False),
+    around_keys=_KEY.split,
+)
 
 
 def render_page(job: Job, sources: Sources) -> str:
@@ -51,7 +46,7 @@ def render_page(job: Job, sources: Sources) -> str:
         sources.fitted and fit_plot(job.spec.target, predictions, sources.fitted),
         prediction_plots.scatter(summary, predictions),
     ]
-    page = template().render(
+    page = _TEMPLATES.get_template("report.html").render(
         job=job,
         summary=summary,
         table_name=sources.table_name,

@@ -4,9 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from engine.data.table import Category
 from service.reports import axes
 from service.reports.charts import Chart
-from service.reports.rows import Positions, Predictions, Words, describe_sample, in_order, sample
+from service.reports.rows import (
+    Positions,
+    Predictions,
+    describe_sample,
+    in_order,
+    positions,
+    sample,
+)
 from service.reports.summary import Summary
 
 _MOST_CLASSES = 26
@@ -52,7 +60,7 @@ def _caveat(summary: Summary, part: str) -> str:
 
 
 def scatter(summary: Summary, predictions: Predictions) -> Chart | None:
-    if isinstance(predictions.actual, Words) or isinstance(predictions.predicted, Words):
+    if isinstance(predictions.actual, Category) or isinstance(predictions.predicted, Category):
         return None
     part, rows = _least_seen(predictions)
     shown = sample(rows)
@@ -83,11 +91,11 @@ def _cell(count: int, total: int, right: bool) -> Cell | None:
 
 def confusion(summary: Summary, predictions: Predictions) -> Confusion | None:
     actual, predicted = predictions.actual, predictions.predicted
-    if not isinstance(actual, Words) or not isinstance(predicted, Words):
+    if not isinstance(actual, Category) or not isinstance(predicted, Category):
         return None
     part, rows = _least_seen(predictions)
-    labels = in_order(actual.used(rows) | predicted.used(rows))
-    pairs = actual.positions(labels, rows) * len(labels) + predicted.positions(labels, rows)
+    labels = in_order({*actual.take(rows).values, *predicted.take(rows).values})
+    pairs = positions(actual, labels, rows) * len(labels) + positions(predicted, labels, rows)
     counts = np.bincount(pairs, minlength=len(labels) ** 2).reshape(len(labels), -1)
     wrong = counts - np.diag(counts.diagonal())
 

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
+from engine.data.table import read_columns
 from schemas.artifacts import ONNX_MODEL, ROWS_FILE
 from schemas.errors import ProblemError
 from schemas.jobs import Job
+from service.predictions.model import Model
 from service.reports.fit_plot import Fitted
-from service.reports.rows import Predictions, read_cells
+from service.reports.rows import Predictions
 from service.reports.summary import MOST_DRAWN_FEATURES, Summary
 from store import Store
 
@@ -39,8 +41,6 @@ def load_sources(store: Store, job: Job, owner: str) -> Sources:
             raise
         return Sources(predictions)
 
-    from service.predictions.model import Model
-
     model = Model(graph)
-    columns = read_cells(table, [column.name for column in model.card.inputs])
+    columns = list(read_columns(table, [column.name for column in model.card.inputs]).values())
     return Sources(predictions, name, Fitted(model.card, columns, model.predict))

@@ -33,8 +33,8 @@ class OneHot:
 class Encoder(ABC, Generic[Column]):
     """For dense models. `column` holds all that was fitted, as `transforms.json` shows it."""
 
-    # The element type of the graph's input.
-    tensor_type: ClassVar[int]
+    # The cells are strings, in the table and in the graph's input. Otherwise they are doubles.
+    holds_strings: ClassVar[bool] = False
     # The values are instants, by which rows can be put in time order.
     holds_times: ClassVar[bool] = False
 

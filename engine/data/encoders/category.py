@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from onnx import TensorProto
 
 from engine.arrays import Floats, Ints
 from engine.data.encoders.base import Encoder, OneHot, TreeEncoder
@@ -24,7 +23,7 @@ MOST_CATEGORIES_FOR_TREES = 10_000
 class CategoryEncoder(Encoder[CategoryColumn]):
     """An indicator for each common value, and one for all the rest."""
 
-    tensor_type = TensorProto.STRING
+    holds_strings = True
 
     @classmethod
     def widest(cls, distinct: int, has_missing: bool, classes: int) -> Width:

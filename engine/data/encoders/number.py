@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from onnx import TensorProto
 
 from engine.arrays import Floats, Ints
 from engine.data.encoders.base import Encoder, TreeEncoder
@@ -20,8 +19,6 @@ GLANCE_ROWS = 16
 
 class NumberEncoder(Encoder[NumberColumn]):
     """The filled number, and an indicator of missing cells if the training rows had any."""
-
-    tensor_type = TensorProto.DOUBLE
 
     @classmethod
     def widest(cls, distinct: int, has_missing: bool, classes: int) -> Width:

@@ -4,6 +4,7 @@ from collections import Counter
 from contextlib import suppress
 from math import ceil
 
+from engine.data.encoders import ENCODERS
 from engine.data.split_sizes import MIN_TRAIN_ROWS, pieces, rows_needed, train_share
 from engine.search.auto.rounds import fold_count
 from engine.wording import listed, quoted
@@ -47,7 +48,7 @@ def _split_column(spec: Spec, columns: Columns) -> Column | None:
     column = column_named(name, columns, "/split/column")
     if name == spec.target:
         raise _bad_column(f"{quoted(name)} is the target. Split by another column.")
-    if method == "time" and column.type not in ("number", "datetime"):
+    if method == "time" and ENCODERS[column.type].holds_strings:
         raise _bad_column(
             f"{quoted(name)} holds words, which have no order in time. Use a column of numbers or "
             "dates, or leave `split.column` out to use the file's order."

@@ -1,5 +1,6 @@
 """What the target column can be predicted as, and by which metric."""
 
+from engine.data.encoders import ENCODERS
 from engine.evaluation.metrics import metrics_for
 from engine.wording import listed, quoted
 from schemas.datasets import FEW_VALUES, Column
@@ -18,7 +19,7 @@ def resolve_task(asked: Task | None, target: Column, rows: int, limits: Limits) 
     task = asked or _inferred(target, rows)
     if task == "classification":
         _check_classes(target, rows, limits)
-    elif target.type != "number":
+    elif _holds_strings(target):
         such_as = f", such as {listed(target.counts, most=3)}" if target.counts else ""
         raise ProblemError(
             "target_not_numeric",
@@ -40,13 +41,17 @@ def resolve_metric(asked: MetricName | None, task: Task) -> MetricName:
     return asked or metrics[0]
 
 
+def _holds_strings(target: Column) -> bool:
+    return ENCODERS[target.type].holds_strings
+
+
 def _check_predictable(target: Column) -> None:
     remedy = "Choose another target."
     if target.distinct == 0:
         code, fact = "empty_target", "has no value in any row"
     elif target.distinct == 1:
         code, fact = "constant_target", "has only one value, so there is nothing to predict"
-    elif target.type == "datetime":
+    elif ENCODERS[target.type].holds_times:
         code, fact = "datetime_target", "holds dates"
         remedy = "Predict a number in their place, such as the days since a start."
     else:
@@ -55,7 +60,7 @@ def _check_predictable(target: Column) -> None:
 
 
 def _inferred(target: Column, rows: int) -> Task:
-    if target.type != "number" or target.distinct == 2:
+    if _holds_strings(target) or target.distinct == 2:
         return "classification"
     values = sorted(map(float, target.counts or ()))
     small = all(value.is_integer() and abs(value) <= LARGEST_CODE for value in values)
@@ -74,7 +79,7 @@ def _inferred(target: Column, rows: int) -> Task:
 def _check_classes(target: Column, rows: int, limits: Limits) -> None:
     name, classes = quoted(target.name), target.distinct
     remedy = "Merge the rare classes"
-    if target.type == "number":
+    if not _holds_strings(target):
         remedy = "Set `task` to regression"
     elif classes > rows / 2:
         remedy = "If it should hold numbers, take the words out of it; else choose another target"
