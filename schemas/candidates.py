@@ -102,8 +102,8 @@ class Boosting(Single):
     tree_features: Share = Field(default=1.0, description="The share of columns drawn for a tree.")
     random_thresholds: Annotated[int, Field(ge=0, le=254)] = Field(
         default=0,
-        description="How many thresholds are drawn for a tree in each column. When 0, it tries "
-        "all of up to 254. Fewer give a smoother model.",
+        description="About how many random thresholds a tree may use in each column. When 0, it "
+        "tries all of up to 254. Fewer give a smoother model.",
     )
 
 

@@ -3,6 +3,8 @@
 Messages that are written end to end are read as one, so bytes are kept as pieces and joined once.
 """
 
+from math import ceil
+
 import numpy as np
 
 from engine.arrays import Array
@@ -21,7 +23,7 @@ def field(number: int, *pieces: bytes) -> list[bytes]:
 
 def varints(values: Array) -> bytes:
     """Seven bits a byte, lowest first, the top bit meaning "more". All get the longest's length."""
-    length = max(1, -(-int(values.max()).bit_length() // 7))
+    length = max(1, ceil(int(values.max()).bit_length() / 7))
     out = np.empty((len(values), length), np.uint8)
     for position in range(length):
         digits = (values >> 7 * position if position else values).astype(np.uint8)

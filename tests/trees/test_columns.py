@@ -36,7 +36,7 @@ def test_no_unit_or_offset_hides_a_pattern(spec, x_unit, x_offset, y_unit, y_off
 
 
 @pytest.mark.parametrize("spec", BOTH)
-def test_a_gap_is_told_from_the_value_that_would_fill_it(spec):
+def test_a_missing_value_is_told_from_the_value_that_would_fill_it(spec):
     x = np.tile([-1, 0, 1, np.nan], 100)
     assert share_unexplained(spec, make_data({"x": x}, np.isnan(x) * 1.0)) < 1e-4
 

@@ -7,11 +7,11 @@ from itertools import count
 import numpy as np
 import onnx
 import pytest
-from sklearn.ensemble import HistGradientBoostingRegressor
+from lightgbm import LGBMRegressor
 
 from engine.families import family_of
+from engine.families.boosting.bins import STOPPING_SHARE
 from engine.families.fits import Failure, Fit
-from engine.families.trees.booster import STOPPING_SHARE
 from schemas.candidates import Boosting, Forest
 from tests.inline import run_inline
 from tests.training_data import make_data, run_exported
@@ -32,8 +32,9 @@ def test_early_stopping_keeps_the_best_iteration_on_rows_set_aside_from_training
     [fit] = scored([spec], data)
 
     rest, aside = data.set_aside(data.final.train, STOPPING_SHARE, data.seed)
-    estimator = HistGradientBoostingRegressor(learning_rate=0.2, max_iter=40, min_samples_leaf=5)
-    stages = list(estimator.fit(matrix[rest], y[rest]).staged_predict(matrix))
+    estimator = LGBMRegressor(learning_rate=0.2, n_estimators=40, min_child_samples=5, n_jobs=1)
+    estimator.fit(matrix[rest], y[rest])
+    stages = [estimator.predict(matrix, num_iteration=count) for count in range(1, 41)]
     best = min(stages, key=lambda stage: np.mean((stage - y)[aside] ** 2))
     assert best is not stages[-1]
     np.testing.assert_allclose(fit.cv_predictions, best[data.final.cv], 1e-11)
@@ -48,14 +49,14 @@ class Stop(BaseException):
     ("spec", "columns"),
     [(Boosting(iterations=10**6), 3), (Forest(trees=10**6), 3), (Forest(trees=10**6), 500)],
 )
-def test_a_pulse_stops_a_fit_of_any_length(spec, columns):
+def test_cancelling_stops_a_fit_of_any_length(spec, columns):
     data, kind = make_data(*noisy(columns=columns)), family_of(spec).fitter()
 
     def stopping():
-        beats = count()
+        checks = count()
 
         def check_cancelled():
-            if next(beats) > 2 * columns + 5:
+            if next(checks) > 2 * columns + 5:
                 raise Stop
 
         return check_cancelled

@@ -1,4 +1,4 @@
-"""What both tree families promise, on a table with gaps, dates and categories."""
+"""What both tree families promise, on a table with missing values, dates and categories."""
 
 from dataclasses import replace
 
@@ -27,7 +27,7 @@ def messy_columns(rows, seed):
     random = np.random.default_rng(seed)
     return {
         "size": random.normal(size=rows),
-        "gappy": np.where(random.random(rows) < 0.2, np.nan, random.normal(size=rows)),
+        "patchy": np.where(random.random(rows) < 0.2, np.nan, random.normal(size=rows)),
         "when": np.round(random.uniform(-1e8, 1e8, rows)),
         "colour": random.choice(["red", "green", "blue", ""], rows),
         "shop": random.integers(70, size=rows).astype(str),
@@ -35,9 +35,9 @@ def messy_columns(rows, seed):
     }
 
 
-def messy_study(classes, rows=600, **options):
+def messy_data(classes, rows=600, **options):
     columns = messy_columns(rows, 0)
-    y = columns["size"] + np.isnan(columns["gappy"]) + (columns["colour"] == "red")
+    y = columns["size"] + np.isnan(columns["patchy"]) + (columns["colour"] == "red")
     y += np.random.default_rng(1).normal(size=rows) / 2
     if classes:
         y = y.argsort().argsort() * classes // rows
@@ -45,7 +45,7 @@ def messy_study(classes, rows=600, **options):
 
 
 def strange_table():
-    """Gaps where training had none, new categories and spellings, and values far out of range."""
+    """Blanks where training had none, new categories and spellings, and values far out of range."""
     columns = messy_columns(200, 2)
     columns["size"][:20], columns["size"][20:24] = np.nan, [1e300, -1e300, 1e-300, 0]
     columns["when"][30:50] = np.nan
@@ -57,7 +57,7 @@ def strange_table():
 @pytest.mark.parametrize("classes", [0, 2, 3, 26])
 @pytest.mark.parametrize("spec", SPECS)
 def test_the_scored_saved_refitted_and_exported_models_are_one_model(spec, classes):
-    data = messy_study(classes)
+    data = messy_data(classes)
     fold, strange = data.final, strange_table()
     [fit] = scored([spec], data)
     for model in fitted(spec, data), fitted(spec, data, unpack(pack(fit.saved))):
@@ -72,7 +72,7 @@ def test_the_scored_saved_refitted_and_exported_models_are_one_model(spec, class
 
 @pytest.mark.parametrize("spec", SPECS)
 def test_a_stage_of_a_long_fit_equals_that_spec_alone(spec):
-    data = messy_study(3, folds=2)
+    data = messy_data(3, folds=2)
     length = "trees" if spec.family == "forest" else "iterations"
     specs = [spec.replace(**{length: each}) for each in (15, 2, 5, 2)]
     alone = [fit for each in specs for fit in scored([each], data)]
@@ -100,7 +100,7 @@ def test_classes_absent_from_training_get_zero_and_the_others_keep_their_places(
 
 @pytest.mark.parametrize("spec", SPECS)
 def test_cv_targets_shape_no_prediction(spec):
-    data = messy_study(0)
+    data = messy_data(0)
     changed = data.y.copy()
     changed[data.final.cv] = 1e6
     [before], [after] = scored([spec], data), scored([spec], replace(data, y=changed))

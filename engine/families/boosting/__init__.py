@@ -1,4 +1,4 @@
-"""Histogram gradient boosting."""
+"""Histogram gradient boosting, on LightGBM."""
 
 from collections.abc import Iterator, Sequence
 from math import log2
@@ -16,6 +16,13 @@ from schemas.candidates import Boosting
 # For `auto`: the shares of a run's length that are scored, and the range of learning rates.
 STAGES = (0.12, 0.22, 0.38, 0.62, 1.0)
 SLOWEST_RATE, FASTEST_RATE = 0.02, 0.3
+# The most that a fit keeps of its leaves' histograms. Beyond it, they are counted again.
+HISTOGRAM_BYTES = 2**28
+# With `random_thresholds`, a column becomes this many features. On ten real tables, that gave the
+# errors of drawing afresh for every tree to within 1%.
+COPIES = 8
+# The largest share of the trees that see some copy of a column. Above it, most would see several.
+MOST_COVERAGE = 0.9
 
 
 class BoostingFamily(Family[Boosting]):
@@ -25,8 +32,13 @@ class BoostingFamily(Family[Boosting]):
     suits_large_tables = True
 
     def fitter(self) -> Fitter[Boosting]:
-        from engine.families.boosting import fitting
-
+        try:
+            from engine.families.boosting import fitting
+        except OSError as error:
+            raise ImportError(
+                "LightGBM could not be loaded. It needs OpenMP: install libgomp1 on Debian or "
+                f"Ubuntu, or libomp on macOS. {error}"
+            ) from error
         return fitting
 
     def batches(self, specs: Sequence[Boosting], data: TrainingData) -> list[Batch]:
@@ -80,6 +92,17 @@ class BoostingFamily(Family[Boosting]):
         # A much coarser run than the one that it varies would add nothing.
         coarse = proposal and proposal[0].learning_rate > max(0.12, 1.5 * spec.learning_rate)
         return [] if coarse and not cut_short else proposal
+
+
+def copies_of_a_column(spec: Boosting) -> int:
+    return COPIES if spec.random_thresholds else 1
+
+
+def feature_share(spec: Boosting) -> float:
+    """Of LightGBM's features, for a tree. It misses a column with chance (1 − share)^copies."""
+    if not spec.random_thresholds:
+        return spec.tree_features
+    return float(1 - (1 - min(spec.tree_features, MOST_COVERAGE)) ** (1 / COPIES))
 
 
 def _usual(sizer: Sizer, leaves: int, leaf_rows: int, thresholds: int = 0) -> Boosting:

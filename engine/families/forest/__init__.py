@@ -30,8 +30,6 @@ class ForestFamily(Family[Forest]):
         return stages.batches(self, specs, "trees", data)
 
     def work(self, spec: Forest, data: TrainingData, rows: int) -> Work:
-        from engine.families.trees.planter import features_tried
-
         width, classes = data.shape(rows).width.tree_inputs, data.classes
         drawn = min(rows, spec.max_rows)
         depth = log2(max(2, drawn / spec.min_leaf_rows))
@@ -79,6 +77,11 @@ class ForestFamily(Family[Forest]):
             extra_random=pick(random, True, True, False),
         )
         return _sized(varied, sizer, most_trees=300)
+
+
+def features_tried(spec: Forest, width: int, classes: int) -> int:
+    share = spec.max_features or ("sqrt" if classes else 1.0)
+    return max(1, int(width**0.5 if share == "sqrt" else share * width))
 
 
 def _sized(spec: Forest, sizer: Sizer, most_trees: int) -> list[Forest]:

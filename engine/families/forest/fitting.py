@@ -14,17 +14,11 @@ from engine.data.training_data import Fold, TrainingData
 from engine.data.tree_inputs import TreeInputs
 from engine.export.graph import Graph
 from engine.families.fits import Failure, Fit, over_all_classes
+from engine.families.forest.builder import GrownTree, NarrowedFold, grow, narrow_fold, narrowed
+from engine.families.forest.shares import Shares
 from engine.families.trees import stages
 from engine.families.trees.ensemble import MAX_LEAVES, TOO_LARGE, Ensemble, row_blocks
 from engine.families.trees.export import tree_sums
-from engine.families.trees.planter import (
-    Grown,
-    NarrowedFold,
-    grow,
-    narrow_fold,
-    narrowed,
-)
-from engine.families.trees.shares import Shares
 from engine.families.trees.stages import Run
 from engine.families.trees.targets import Targets
 from schemas.candidates import Forest
@@ -43,8 +37,10 @@ class ForestModel:
     def predict(self, table: Table, rows: Ints) -> Floats:
         trees, classes = len(self.ensemble.sizes), len(self.targets.present)
         sums = np.empty((len(rows), classes) if self.shares else len(rows))
-        for block in row_blocks(len(rows), self.inputs.width + (trees // 4 if self.shares else 0)):
-            matrix = narrowed(self.inputs.matrix(table, rows[block]), self.scale).astype(float)
+        # With shares, a row also holds a leaf of every tree, as a small integer.
+        width = self.inputs.width + (trees // 4 if self.shares else 0)
+        for block in row_blocks(len(rows), width):
+            matrix = narrowed(self.inputs.matrix(table, rows[block]), self.scale).astype(float, "F")
             numbers = self.ensemble.walk(matrix)
             if self.shares:
                 leaves = np.array([each.astype(np.int32) for each in numbers])
@@ -77,14 +73,14 @@ class ForestModel:
 
 
 @dataclass
-class _Keeper:
-    """Collects grown trees in their stored form."""
+class _StoredTrees:
+    """The trees grown so far, in the form that is saved and exported."""
 
     trees: list[Array] = field(default_factory=list)
     shares: list[Shares] = field(default_factory=list)
     leaves: int = 0
 
-    def add(self, grown: Grown) -> None:
+    def add(self, grown: GrownTree) -> None:
         numbers = grown.leaf_values()
         if numbers.ndim == 2:
             self.shares.append(Shares.of(numbers))
@@ -104,7 +100,9 @@ def score(
     for fold in folds:
         narrow = narrow_fold(fold, data, check_cancelled)
         on_cv = _matrix(narrow, data, fold.cv)
-        on_train = narrow.matrix if narrow.as_predicted else _matrix(narrow, data, fold.train)
+        on_train = narrow.matrix
+        if narrow.inputs.is_cross_fitted:
+            on_train = _matrix(narrow, data, fold.train)
         for run in runs:
             yield from _score_run(run, narrow, (on_train, on_cv), data, check_cancelled)
 
@@ -122,11 +120,11 @@ def _score_run(
 ) -> Iterator[Fit | Failure]:
     fold, classes = narrow.fold, len(narrow.targets.present)
     sums = [np.zeros((len(each), classes) if classes > 2 else len(each)) for each in matrices]
-    keeper = _Keeper() if fold is data.final else None
+    stored = _StoredTrees() if fold is data.final else None
     leaves = 0
     growing = grow(run.spec, narrow, data.seed_for(run.spec, fold), check_cancelled)
     for trees, grown in enumerate(islice(growing, run.length), 1):
-        leaves += (grown.tree.node_count + 1) // 2
+        leaves += int(grown.tree.n_leaves)
         if leaves > MAX_LEAVES:
             reason = f"{TOO_LARGE} Lower `trees` or `max_rows`, or raise `min_leaf_rows`."
             longer = [i for length, stage in run.stages.items() if length >= trees for i in stage]
@@ -136,13 +134,13 @@ def _score_run(
             for block in row_blocks(len(matrix), 16 + classes):
                 check_cancelled()
                 total[block] += grown.predict(matrix[block])
-        if keeper:
-            keeper.add(grown)
+        if stored:
+            stored.add(grown)
         if trees in run.stages:
             # With many classes the sums are the largest arrays, so the last stage divides in place.
             means = [np.divide(each, trees, each if trees == run.length else None) for each in sums]
             on_train, on_cv = (_predictions(mean, narrow.targets) for mean in means)
-            saved = keeper.save() if keeper else None
+            saved = stored.save() if stored else None
             yield from Fit.of(fold, data, on_train, on_cv, leaves, saved).at(*run.stages[trees])
 
 
@@ -158,10 +156,10 @@ def fit(
 ) -> ForestModel:
     narrow = narrow_fold(data.final, data, check_cancelled)
     if saved is None:
-        keeper, seed = _Keeper(), data.seed_for(spec.replace(trees=1), data.final)
+        stored, seed = _StoredTrees(), data.seed_for(spec.replace(trees=1), data.final)
         for grown in islice(grow(spec, narrow, seed, check_cancelled), spec.trees):
-            keeper.add(grown)
-        saved = keeper.save()
+            stored.add(grown)
+        saved = stored.save()
     shares = Shares.load(saved) if len(narrow.targets.present) > 2 else None
     return ForestModel(narrow.inputs, narrow.scale, narrow.targets, Ensemble.load(saved), shares)
 

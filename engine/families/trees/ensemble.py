@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Array, Arrays, Floats, Ints
-from engine.families.trees import compiled
 
 # A split sends a row left when its `feature` is at most `number`. A leaf has feature −1, and
 # `number` is what it gives. Children are counted from the tree's first node, which is its root.
@@ -17,8 +16,6 @@ NODE = np.dtype(
 MAX_LEAVES = 10_000_000
 TOO_LARGE = f"The model has more than {MAX_LEAVES:,} leaves, which is too large to store and serve."
 _BLOCK_CELLS = 2**22
-# A sweep pays with this many rows for each node.
-_SWEEP_ROWS = 50
 _NODE_NUMBERS = np.arange(256, dtype=np.uint8)[:, None]
 
 
@@ -30,6 +27,7 @@ class Ensemble:
 
     @classmethod
     def of(cls, trees: Sequence[Array]) -> "Ensemble":
+        trees = [tree if len(tree) > 1 else _with_split(tree) for tree in trees]
         # Joining records as bytes skips a comparison of their fields for every tree.
         joined = np.concatenate([tree.view(np.uint8) for tree in trees]).view(NODE)
         return cls(joined, np.array([len(tree) for tree in trees]))
@@ -50,16 +48,38 @@ class Ensemble:
         """For each tree, the number in each row's leaf."""
         for root, size in zip(self.roots.tolist(), self.sizes.tolist(), strict=True):
             tree = self.nodes[root : root + size]
-            if size <= min(256, len(matrix) // _SWEEP_ROWS):
-                yield _sweep(tree, matrix)
-            else:
-                yield compiled.walk(compiled.walkable(tree), matrix)
+            yield _sweep(tree, matrix) if size <= len(_NODE_NUMBERS) else _descend(tree, matrix)
+
+
+def _with_split(leaf: Array) -> Array:
+    """ONNX has no tree without a split, so a lone leaf stands on both sides of one."""
+    return np.concatenate([np.array([(0, 0.0, False, 1, 2)], NODE), leaf, leaf])
+
+
+def _descend(tree: Array, matrix: Floats) -> Floats:
+    """Move all the rows down a level at a time, dropping those that have reached a leaf."""
+    features, numbers = tree["feature"].astype(np.intp), tree["number"].copy()
+    children = np.column_stack([tree["left"], tree["right"]]).astype(np.intp).ravel()
+    cells, starts = matrix.ravel(order="F"), features * len(matrix)
+    reached = np.empty(len(matrix), np.intp)
+    rows, nodes = np.arange(len(matrix)), np.zeros(len(matrix), np.intp)
+    while len(rows):
+        values = cells.take(starts.take(nodes) + rows)
+        goes_right = values > numbers.take(nodes)
+        missing = np.flatnonzero(np.isnan(values))
+        goes_right[missing] = ~tree["missing_left"][nodes[missing]]
+        # Node i has its left child at 2i, and its right child next.
+        nodes = children.take(2 * nodes + goes_right)
+        reached[rows] = nodes
+        going = np.flatnonzero(features.take(nodes) >= 0)
+        rows, nodes = rows.take(going), nodes.take(going)
+    return numbers.take(reached)
 
 
 def _sweep(tree: Array, matrix: Floats) -> Floats:
     """Try every split on every row, from the leaves up.
 
-    For a small tree, vector instructions do this faster than a walk can guess its branches.
+    For a small tree, vector instructions do this faster than following each row's own path.
     """
     reached = list(_NODE_NUMBERS[: len(tree)])
     for node, (feature, number, missing_left, left, right) in reversed([*enumerate(tree.tolist())]):
@@ -70,13 +90,10 @@ def _sweep(tree: Array, matrix: Floats) -> Floats:
             holds, then, otherwise = matrix[:, feature] > number, reached[right], reached[left]
         else:
             holds, then, otherwise = matrix[:, feature] <= number, reached[left], reached[right]
+        # `np.where(holds, then, otherwise)` without its branches. The bytes wrap around.
         reached[node] = holds.view(np.uint8) * (then - otherwise) + otherwise
     numbers: Floats = tree["number"].take(reached[0])
-    return np.broadcast_to(numbers, len(matrix))
-
-
-def leaf_count(tree: Array) -> int:
-    return (len(tree) + 1) // 2
+    return numbers
 
 
 def row_blocks(rows: int, width: int) -> list[slice]:

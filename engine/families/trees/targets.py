@@ -1,4 +1,4 @@
-"""The target of a fold's training rows, as the compiled code needs it."""
+"""The target and weights of a fold's training rows, in the range that the libraries need."""
 
 from dataclasses import dataclass
 
@@ -10,25 +10,32 @@ from engine.data.training_data import NO_ROWS, TrainingData
 
 @dataclass(frozen=True)
 class Targets:
-    # Positions in `present`, or the target in multiples of `unit`.
+    # Positions in `present`, or (target − offset) / unit.
     y: Floats
+    # In multiples of `mean_weight`.
+    weights: Floats
+    mean_weight: float
     # The number of classes, and those that these rows hold. Zero and none for regression.
     classes: int
     present: Ints
-    # Gradients are float32 and a node is pure below a fixed variance, so the target is brought to
-    # a spread near 1. Dividing by a power of two rounds nothing.
+    # LightGBM holds the target in float32, and scikit-learn takes a node below a fixed variance
+    # for pure. So the target is moved until its range touches zero, and given a spread near 1.
+    offset: float = 0.0
     unit: float = 1.0
 
 
 def fit_targets(data: TrainingData, train: Ints) -> Targets:
-    y = data.y[train]
-    if not data.classes:
-        unit = power_of_two(np.ptp(y))
-        return Targets(y / unit, 0, NO_ROWS, unit)
-    seen = np.bincount(y) > 0
-    return Targets((seen.cumsum() - 1.0)[y], data.classes, np.flatnonzero(seen))
+    y, mean_weight = data.y[train], float(data.weights[train].mean())
+    weights = data.weights[train] / mean_weight
+    if data.classes:
+        seen = np.bincount(y) > 0
+        positions = (seen.cumsum() - 1.0)[y]
+        return Targets(positions, weights, mean_weight, data.classes, np.flatnonzero(seen))
+    counted = y[weights > 0]
+    offset, unit = float(np.clip(0, counted.min(), counted.max())), power_of_two(np.ptp(counted))
+    return Targets((y - offset) / unit, weights, mean_weight, 0, NO_ROWS, offset, unit)
 
 
 def power_of_two(size: float) -> float:
-    """The largest that is at most `size`, or a half for zero."""
+    """The largest that is at most `size`, or a half for zero. Dividing by it rounds nothing."""
     return float(np.ldexp(0.5, np.frexp(size)[1]))

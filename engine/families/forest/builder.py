@@ -1,4 +1,4 @@
-"""One forest fit on a fold: the trees of scikit-learn's forests, one at a time."""
+"""The forest builder: scikit-learn's trees on a fold, grown one at a time."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -7,13 +7,20 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.tree import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreeClassifier,
+    ExtraTreeRegressor,
+)
 
 from engine.arrays import Array, Floats, Ints
 from engine.context import CancelCheck
 from engine.data.steps import apply_scale
 from engine.data.training_data import Fold, TrainingData
 from engine.data.tree_inputs import TreeInputs
-from engine.families.trees import compiled
+from engine.families.fits import over_all_classes
+from engine.families.forest import features_tried
 from engine.families.trees.ensemble import NODE
 from engine.families.trees.targets import Targets, fit_targets, power_of_two
 from schemas.candidates import Forest
@@ -23,7 +30,7 @@ from schemas.transforms import Scale
 # zero and given about this range, so that no unit or offset hides its differences.
 _RANGE = 2.0**40
 _SEEDS = 2**31 - 1
-# A tree that tries this many cells at its root may take longer than a pulse can wait.
+# A tree that tries this many cells at its root may take too long between checks for cancellation.
 _SLOW_CELLS = 200_000
 
 
@@ -37,22 +44,20 @@ class NarrowedFold:
     targets: Targets
     # The training rows as they are learnt from, in float32, a column at a time.
     matrix: Array
-    # Whether a fitted model sees those rows in the same way.
-    as_predicted: bool
 
 
 def narrow_fold(fold: Fold, data: TrainingData, check_cancelled: CancelCheck) -> NarrowedFold:
-    training = TreeInputs.fit(data, fold.train, check_cancelled)
-    matrix = np.empty((len(fold.train), training.width), np.float32, order="F")
+    inputs = TreeInputs.fit(data, fold.train, check_cancelled)
+    matrix = np.empty((len(fold.train), inputs.width), np.float32, order="F")
     offsets, scales = [], []
-    for position, vector in enumerate(training.training_vectors(data.table)):
+    for position, vector in enumerate(inputs.training_vectors(data.table)):
         check_cancelled()
         low, high = np.nan_to_num([np.fmin.reduce(vector), np.fmax.reduce(vector)])
         offsets.append(float(np.clip(0, low, high)))
         scales.append(max(power_of_two(high / 2 - low / 2) / _RANGE, 2.0**-1022))
         matrix[:, position] = (vector - offsets[-1]) / scales[-1]
     scale, targets = Scale(mean=offsets, scale=scales), fit_targets(data, fold.train)
-    return NarrowedFold(fold, training, scale, targets, matrix, not training.is_cross_fitted)
+    return NarrowedFold(fold, inputs, scale, targets, matrix)
 
 
 def narrowed(matrix: Floats, scale: Scale) -> Array:
@@ -60,15 +65,11 @@ def narrowed(matrix: Floats, scale: Scale) -> Array:
         return apply_scale(scale, matrix).astype(np.float32, order="C")
 
 
-def features_tried(spec: Forest, width: int, classes: int) -> int:
-    share = spec.max_features or ("sqrt" if classes else 1.0)
-    return max(1, int(width**0.5 if share == "sqrt" else share * width))
-
-
 @dataclass(frozen=True)
-class Grown:
+class GrownTree:
     """A tree, and what each of its nodes predicts: a number, or a row of class shares."""
 
+    # An estimator's `tree_`.
     tree: Any
     values: Floats
 
@@ -93,53 +94,65 @@ class Grown:
 
 def grow(
     spec: Forest, fold: NarrowedFold, seed: int, check_cancelled: CancelCheck
-) -> Iterator[Grown]:
-    """Trees without end. With two classes, a tree predicts the second's share alone."""
+) -> Iterator[GrownTree]:
+    """Trees without end, drawn and seeded as in scikit-learn's forests.
+
+    Those cannot be stopped part way, and hold every tree with a share of every class in each node.
+    """
     matrix, targets = fold.matrix, fold.targets
-    rows, classes = len(matrix), len(targets.present)
-    drawn = min(rows, spec.max_rows)
-    gaps = np.isnan(matrix.max(axis=0))
-    # The variance of a node is a difference of squares, which an offset would swamp.
-    offset = 0.0 if classes else np.clip(0, targets.y.min(), targets.y.max())
-    y = targets.y - offset
+    features = features_tried(spec, matrix.shape[1], targets.classes)
+    if spec.extra_random:
+        kind = ExtraTreeClassifier if targets.classes else ExtraTreeRegressor
+    else:
+        kind = DecisionTreeClassifier if targets.classes else DecisionTreeRegressor
     seeds, random = np.random.RandomState(seed), np.random.RandomState(0)
-    features = features_tried(spec, matrix.shape[1], classes)
     while True:
         check_cancelled()
         tree_seed = seeds.randint(_SEEDS)
         random.seed(tree_seed)
-        weights = None
-        if not spec.extra_random:
-            weights = np.bincount(random.randint(0, rows, drawn), minlength=rows).astype(float)
-        elif drawn < rows:
-            weights = np.zeros(rows)
-            weights[np.random.default_rng(tree_seed).choice(rows, drawn, replace=False)] = 1
-        sample = matrix, y, weights
-        if weights is not None and drawn < rows:
+        weights = _drawn_weights(spec, targets.weights, random)
+        sample = matrix, targets.y, weights
+        if spec.max_rows < len(matrix):
             # Side by side, the drawn rows fit the processor's cache.
-            kept = np.flatnonzero(weights > 0)
-            sample = matrix.T.take(kept, axis=1).T, y[kept], weights[kept]
+            kept = np.flatnonzero(weights)
+            sample = matrix.T.take(kept, axis=1).T, targets.y[kept], weights[kept]
         random.seed(tree_seed)
-        build = partial(
-            compiled.exact_tree,
-            *sample,
-            gaps,
-            classes=classes,
-            features=features,
-            min_leaf_rows=spec.min_leaf_rows,
-            extra_random=spec.extra_random,
-            random=random,
-        )
-        tree = _pulsing(build, check_cancelled) if drawn * features > _SLOW_CELLS else build()
-        values = tree.value[:, 0]
-        yield Grown(tree, values if classes > 2 else (values[:, -1] + offset) * targets.unit)
+        tree = kind(max_features=features, min_samples_leaf=spec.min_leaf_rows, random_state=random)
+        if len(sample[0]) * features > _SLOW_CELLS:
+            _run_cancellable(partial(tree.fit, *sample), check_cancelled)
+        else:
+            tree.fit(*sample)
+        yield GrownTree(tree.tree_, _node_values(tree, targets))
 
 
-def _pulsing(build: Callable[[], Any], check_cancelled: CancelCheck) -> Any:
+def _drawn_weights(spec: Forest, weights: Floats, random: np.random.RandomState) -> Floats:
+    """What each row counts for in one tree. A bootstrap draws rows in proportion to weight."""
+    rows = len(weights)
+    if not spec.extra_random:
+        chances = weights / weights.sum() if np.ptp(weights) else None
+        drawn = random.choice(rows, min(rows, spec.max_rows), p=chances)
+        return np.bincount(drawn, minlength=rows).astype(float)
+    if np.count_nonzero(weights) <= spec.max_rows:
+        return weights
+    drawn = random.choice(np.flatnonzero(weights), spec.max_rows, replace=False)
+    return np.bincount(drawn, weights[drawn], rows).astype(float)
+
+
+def _node_values(tree: Any, targets: Targets) -> Floats:
+    """With two classes, a node predicts the second's share alone."""
+    values: Floats = tree.tree_.value[:, 0]
+    if not targets.classes:
+        return values[:, 0] * targets.unit + targets.offset
+    # The drawn rows may lack a class.
+    shares = over_all_classes(values, tree.classes_.astype(np.intp), len(targets.present))
+    return shares if len(targets.present) > 2 else shares[:, -1]
+
+
+def _run_cancellable(work: Callable[[], object], check_cancelled: CancelCheck) -> None:
     """Compiled code cannot be stopped, so it runs in a thread that a cancel may leave behind."""
     pool = ThreadPoolExecutor(1)
-    tree = pool.submit(build)
+    future = pool.submit(work)
     pool.shutdown(wait=False)
-    while not wait([tree], timeout=0.05).done:
+    while not wait([future], timeout=0.05).done:
         check_cancelled()
-    return tree.result()
+    future.result()
