@@ -1,6 +1,7 @@
 """`python -P -m worker`: one Celery worker. `modelpick worker` and `modelpick serve` start it."""
 
 import argparse
+import gc
 import os
 import signal
 
@@ -29,6 +30,8 @@ def main() -> None:
     # Celery prefers these to its configuration, and they would belong to some other application.
     for name in [name for name in os.environ if name.startswith(("CELERY_", "DJANGO_"))]:
         del os.environ[name]
+    # Until `serve` has started. Importing makes little garbage, and looking for it is slow.
+    gc.disable()
 
     # Only now, since the libraries read the variables above as they load.
     from worker.app import serve

@@ -90,6 +90,7 @@ def serve(processes: int | None, tethered: bool) -> None:
         )
     # Frozen objects are never scanned, so the pool's processes go on sharing their pages.
     gc.freeze()
+    gc.enable()
     supervisor.start(tethered)
     worker.start()
     supervisor.hand_back_and_exit(status=1)

@@ -71,6 +71,7 @@ def api_server(settings: Settings) -> uvicorn.Server:
     app = create_app(settings)
     # What is imported stays for good, and scanning it for garbage would pause requests.
     gc.freeze()
+    gc.enable()
 
     class Releasing(uvicorn.Server):
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
