@@ -54,8 +54,9 @@ def public_booster(spec, data):
         colsample_bytree=spec.tree_features,
         feature_fraction_bynode=spec.max_features,
         random_state=data.seed_for(spec.replace(iterations=1), data.final),
-        # Bundling shuffles the columns, and so changes which ones a seed draws.
+        # These change which columns a seed draws.
         enable_bundle=spec.tree_features == 1,
+        feature_pre_filter=spec.tree_features == 1,
         n_jobs=1,
         verbosity=-1,
     )
