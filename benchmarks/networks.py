@@ -1,6 +1,6 @@
 """Network jobs over HTTP, against the lab's Keras loop and scikit-learn's MLP.
 
-    python -m benchmarks.networks [lab] [tall] [wide] [--scale SHARE]
+    python -m benchmarks.networks [lab] [tall] [wide] [--peers Keras MLP] [--scale SHARE]
 
 Every contender trains the same networks on the same rows for the same epochs, and predicts the
 train and cv rows. Each job is timed once, the first time that the service meets its shapes. The
@@ -27,6 +27,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import print_header, print_row, service, timed
 
+PEERS = ("Keras", "MLP")
 LAB_NETWORKS = [[32, 16, 8, 4, 12], [20, 12, 12, 20], [25, 15]]
 
 
@@ -38,7 +39,7 @@ class Case:
     learning_rate: float
     epochs: int
     batch_size: int
-    # How many times faster than Keras and than the MLP the service should be.
+    # How many times faster than each of the peers the service should be.
     targets: tuple
 
 
@@ -125,6 +126,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
     parser.add_argument("--scale", type=float, default=1, help="a share of the epochs, for a trial")
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     options = parser.parse_args()
     cases = [CASES[name] for name in options.cases]
     cases = [replace(case, epochs=max(1, round(case.epochs * options.scale))) for case in cases]
@@ -143,8 +145,9 @@ def main():
             job = (
                 f"{len(case.hidden)} networks, {case.rows:,} × {case.inputs}, {case.epochs} epochs"
             )
-            for (name, peer), target in zip(peers.items(), case.targets, strict=True):
-                their_error, theirs = run_peer(*peer, case, parts)
+            for name in options.peers:
+                target = case.targets[PEERS.index(name)]
+                their_error, theirs = run_peer(*peers[name], case, parts)
                 ratio = f"{theirs / seconds:.1f}×"
                 print_row(job, name, seconds, theirs, ratio, f"{target}×", error, their_error)
 

@@ -1,5 +1,6 @@
 """Loading the families ahead of the first job."""
 
+import gc
 import logging
 import threading
 
@@ -27,6 +28,8 @@ def warm_up_after_fork(settings: Settings, slot: Slot) -> None:
 
     def warm_up() -> None:
         _warm_up(names, settings)
+        # A library's objects live for good. The collector would stall a job to go through them.
+        gc.freeze()
         slot.warm = True
 
     slot.warm = not names

@@ -42,6 +42,22 @@ RATES: dict[str, float] = {
     "polynomial.fit": 2e-4,
     # Networks.
     "network.fit": 5e-3,
+    "network.early_stopping": 7e-2,
+    # For each row: transforming one input, and predicting through one parameter.
+    "network.input": 2.5e-8,
+    "network.prediction": 3e-11,
+    # Making a program.
+    "network.compilation": 0.6,
+    "network.traced_layer": 2e-2,
+    # For each step: dispatching one layer's operations, by backend.
+    "network.graph_layer": 9e-6,
+    "network.xla_layer": 2.8e-6,
+    "network.onednn_layer": 1.5e-5,
+    # For each step: a row through a weight (forward and back), a row at a unit, Adam on a weight.
+    "network.product": 3.5e-11,
+    "network.onednn_product": 2.8e-11,
+    "network.activation": 3.5e-10,
+    "network.update": 4.6e-10,
     # Boosting.
     "boosting.tree": 3e-5,
     # Forests.

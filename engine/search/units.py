@@ -1,7 +1,7 @@
 """Cutting candidates into units of work, and estimating those."""
 
 from collections.abc import Mapping, Sequence
-from itertools import groupby
+from itertools import accumulate, groupby
 from math import log
 from statistics import fmean
 
@@ -15,6 +15,10 @@ from schemas.work import Unit
 ROOMY = 0.1
 # There, candidates share work only with those that cost about as much: within this factor.
 TIER = 3
+# Elsewhere, the shortest units go first until they make this share of the estimated work.
+HEAD_START = 0.1
+# So does the cheapest candidate, unless all the work is estimated at under this share of the limit.
+NEGLIGIBLE = 0.001
 
 
 def fit_units(
@@ -34,20 +38,38 @@ def fit_units(
 def requested_units(
     candidates: Mapping[str, Single], data: TrainingData, limit: float
 ) -> list[Unit]:
-    """Longest first ends soonest. Where the limit may bite, cheap candidates finish first."""
+    """Cheap candidates go first, so that no costly one keeps them from finishing."""
     folds = range(len(data.folds))
     units = fit_units(candidates, data, folds)
     seconds = {unit.key: unit_seconds(unit, data) for unit in units}
-    if sum(seconds.values()) <= ROOMY * limit:
-        return sorted(units, key=lambda unit: -seconds[unit.key])
     each = {name: fit_seconds(spec, data) for name, spec in candidates.items()}
-    most = max(each.values())
     cheapest_first = sorted(each, key=each.__getitem__)
+    total = sum(seconds.values())
+    if total <= ROOMY * limit:
+        assured = cheapest_first[:1] if total > NEGLIGIBLE * limit else []
+        return _cheap_then_longest(units, seconds, assured)
+    most = max(each.values())
     return [
         unit
         for _, names in groupby(cheapest_first, lambda name: int(log(most / each[name], TIER)))
         for unit in fit_units({name: candidates[name] for name in names}, data, folds)
     ]
+
+
+def _cheap_then_longest(
+    units: Sequence[Unit], seconds: Mapping[str, float], assured: Sequence[str]
+) -> list[Unit]:
+    """Longest first would end soonest, but one wrong estimate could then take all the time."""
+    shortest_first = sorted(units, key=lambda unit: seconds[unit.key])
+    totals = accumulate(seconds[unit.key] for unit in shortest_first)
+    allowance = HEAD_START * sum(seconds.values())
+    cheap, rest = [], []
+    for unit, total in zip(shortest_first, totals, strict=True):
+        if total <= allowance or any(name in unit.candidates for name in assured):
+            cheap.append(unit)
+        else:
+            rest.append(unit)
+    return cheap + sorted(rest, key=lambda unit: -seconds[unit.key])
 
 
 def fit_seconds(spec: Single, data: TrainingData) -> float:

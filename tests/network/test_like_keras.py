@@ -1,14 +1,15 @@
 """Each training path against Keras's `fit`, from the same weights and in the same batch order."""
 
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
 
-from engine.families.network import routes
+from engine.families.network import FAMILY, routes
+from engine.families.network.descent import descending
 from engine.families.network.examples import Examples
 from engine.families.network.layers import Link, glorot
+from engine.families.network.routes import Route
 from schemas.candidates import Network
 
 # 75 rows are three batches of 20 and one of 15.
@@ -17,7 +18,7 @@ ROWS, BATCH, EPOCHS, RATE, ORDER_SEED = 75, 20, 6, 0.01, 7
 TASKS = {Link.IDENTITY: (1, 2.0), Link.LOGISTIC: (1, 0.0), Link.SOFTMAX: (4, 0.5)}
 
 
-def problem(link):
+def problem(link, weighted):
     rng = np.random.default_rng(link)
     inputs = rng.normal(size=(ROWS, 5)).astype(np.float32)
     signal = inputs[:, 0] * inputs[:, 1] + inputs[:, 2]
@@ -25,15 +26,17 @@ def problem(link):
     targets = np.digitize(signal, cuts[link]) if link in cuts else signal
     outputs, penalty = TASKS[link]
     spec = Network(learning_rate=RATE, epochs=EPOCHS, batch_size=BATCH, **{"lambda": penalty})
-    return spec, glorot([5, 11, 7, outputs], rng), Examples(inputs, targets, link)
+    start = glorot([5, 11, 7, outputs], rng)
+    weights = rng.exponential(3, ROWS) if weighted else np.ones(ROWS)
+    return spec, start, Examples(inputs, targets, weights, link)
 
 
 @cache
-def keras_weights(link):
+def keras_weights(link, weighted):
     import keras
 
-    spec, start, examples = problem(link)
-    penalty = keras.regularizers.L2(spec.lambda_ / (2 * ROWS))
+    spec, start, examples = problem(link, weighted)
+    penalty = keras.regularizers.L2(spec.lambda_ / (2 * examples.row_weights.sum()))
     dense = [
         keras.layers.Dense(len(bias), activation, kernel_regularizer=penalty)
         for (_, bias), activation in zip(start, ["relu", "relu", None], strict=True)
@@ -47,47 +50,42 @@ def keras_weights(link):
     }
     model.compile(keras.optimizers.Adam(RATE), losses[link], jit_compile=False)
     rng = np.random.default_rng(ORDER_SEED)
+    # Keras divides a batch's weighted losses by its size, so its weights must average 1.
+    weights = examples.row_weights / examples.row_weights.mean()
     for _ in range(EPOCHS):
         order = rng.permutation(ROWS)
         x, y = examples.inputs[order], examples.targets[order, None]
-        model.fit(x, y, batch_size=BATCH, shuffle=False, verbose=0)
+        model.fit(x, y, sample_weight=weights[order], batch_size=BATCH, shuffle=False, verbose=0)
     return model.get_weights()
 
 
-def route(path, spec, link):
-    plain = routes.plain_route(spec, [5, 11, 7, TASKS[link][0]], link, ROWS)
+def route(path, link):
     return {
-        "plain": plain,
-        "large, in short calls": replace(routes.large_route(plain), steps=3),
-        "batches in pieces": replace(plain, program=replace(plain.program, in_pieces=True), rows=8),
-        "padded": routes.compiled_route(routes.COMPILED_AHEAD[0]),
-        "spare layers": routes.compiled_route(routes.COMPILED_AHEAD[1]),
-        "compiled on demand": routes.compiled_route(routes.Bucket((16, 64, 32, 16), 64)),
+        "plain": Route("graph", (5, 11, 7, TASKS[link][0]), BATCH),
+        "oneDNN": Route("onednn", (32, 64, 64, 16), 128),
+        "padded": routes.COMPILED_AHEAD[0],
+        "spare layers": routes.COMPILED_AHEAD[1],
+        "compiled on demand": Route("xla", (16, 64, 32, 16), 64),
     }[path]
 
 
+@pytest.mark.parametrize("weighted", [False, True], ids=["unweighted", "weighted"])
 @pytest.mark.parametrize("link", Link, ids=lambda link: link.name)
 @pytest.mark.parametrize(
-    "path",
-    [
-        "plain",
-        "large, in short calls",
-        "batches in pieces",
-        "padded",
-        "spare layers",
-        "compiled on demand",
-    ],
+    "path", ["plain", "oneDNN", "padded", "spare layers", "compiled on demand"]
 )
-def test_training_ends_at_the_weights_that_keras_reaches(path, link):
-    from engine.families.network.descent import descending
-
-    spec, start, examples = problem(link)
-    order = np.random.default_rng(ORDER_SEED)
-    with descending(spec, start, examples, route(path, spec, link), order, lambda: None) as descent:
-        descent.advance(descent.schedule.total)
+def test_training_ends_at_the_weights_that_keras_reaches(path, link, weighted):
+    spec, start, examples = problem(link, weighted)
+    programs, order = FAMILY.fitter().programs, np.random.default_rng(ORDER_SEED)
+    with descending(
+        programs, spec, start, examples, route(path, link), order, lambda: None
+    ) as descent:
+        # Calls that end inside an epoch, and calls that span several.
+        for steps in (3, 3, 1, descent.schedule.total):
+            descent.advance(steps)
         trained = [array for layer in descent.layers() for array in layer]
     assert np.abs(trained[0] - start[0].kernel).max() > 0.1
-    for ours, theirs in zip(trained, keras_weights(link), strict=True):
+    for ours, theirs in zip(trained, keras_weights(link, weighted), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=2e-5)
 
 

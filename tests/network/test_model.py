@@ -1,14 +1,20 @@
 """A trained network's transforms, predictions and exports."""
 
+import json
+from io import BytesIO
+from zipfile import ZipFile
+
 import numpy as np
 import pytest
 
 from engine.arrays import pack, unpack
 from engine.context import never_cancelled
 from engine.data.dense_inputs import DenseInputs
-from engine.families.network import fitting as network
+from engine.families.network import FAMILY
 from schemas.candidates import Network
 from tests.training_data import make_data, make_table, run_exported
+
+network = FAMILY.fitter()
 
 ROWS = 200
 SPEC = Network(hidden=[9, 6], learning_rate=0.01, epochs=10, knots=3)
@@ -69,6 +75,18 @@ def test_plain_keras_loads_the_file_and_predicts_from_the_transformed_matrix(fit
         scores = softmax(scores, axis=1)
     np.testing.assert_allclose(scores.squeeze(), fit.cv_predictions, rtol=1e-14, atol=1e-9)
     assert [layer.units for layer in loaded.layers[:-1]] == SPEC.hidden
+
+
+def test_the_keras_file_has_no_setting_that_keras_3_0_lacks_and_no_date(fitted):
+    *_, model = fitted
+    content = model.files()["model.keras"]
+    archive = ZipFile(BytesIO(content))
+    first, *dense = json.loads(archive.read("config.json"))["config"]["layers"]
+    assert first["config"].keys() == {"name", "dtype", "batch_shape"}
+    assert all(each["config"].keys() == {"name", "dtype", "units", "activation"} for each in dense)
+    assert {each["config"]["dtype"] for each in (first, *dense)} == {"float64"}
+    assert json.loads(archive.read("metadata.json")).keys() == {"keras_version"}
+    assert model.files()["model.keras"] == content
 
 
 def test_numbers_are_scaled_by_the_training_rows_and_indicators_are_not():

@@ -11,13 +11,16 @@ from engine.context import never_cancelled
 from engine.data.training_data import Fold
 from engine.families.fits import Failure, Fit
 from engine.families.network import FAMILY, routes
-from engine.families.network import fitting as network
+from engine.families.network.descent import descending
 from engine.families.network.examples import Examples
 from engine.families.network.layers import Layer, Link
 from engine.families.network.planning import route_for
-from engine.families.network.stopping import stop_early
+from engine.families.network.stopping import DivergenceError, run_to_end, stop_early
+from engine.search import costs
 from schemas.candidates import Network
 from tests.training_data import make_data, make_table
+
+network = FAMILY.fitter()
 
 SMALL, WIDE = [12, 8], [48, 40]
 
@@ -67,19 +70,64 @@ def test_early_stopping_ends_an_overfitting_run_and_keeps_the_good_weights():
     assert cv_error(endless, data) < 0.85 * cv_error(spec, data)
 
 
-def test_early_stopping_returns_the_best_weights_and_not_the_last():
-    from engine.families.network.descent import descending
+def line(slopes, weights=(1,)):
+    """32 points on a line of each slope."""
+    x = np.linspace(-1, 1, 32, dtype=np.float32)
+    inputs, targets = np.tile(x, len(slopes))[:, None], np.outer(slopes, x).ravel()
+    return Examples(inputs, targets, np.repeat(weights, 32).astype(float), Link.IDENTITY)
 
-    rng, spec = np.random.default_rng(0), Network(epochs=1_000)
-    x = np.linspace(-1, 1, 32, dtype=np.float32)[:, None]
+
+FLAT = [Layer(np.zeros((1, 1), np.float32), np.zeros(1, np.float32))]
+
+
+def learning_a_line(spec, examples):
+    route, rng = routes.Route("graph", (1, 1), spec.batch_size), np.random.default_rng(0)
+    return descending(network.programs, spec, FLAT, examples, route, rng, never_cancelled)
+
+
+@pytest.mark.parametrize("aside", [line([0.1]), line([0, 1], weights=[9, 1])])
+def test_early_stopping_returns_the_best_weights_and_not_the_last(aside):
     # A line learns a slope of 1 from 0, a thousandth a step. The rows set aside want 0.1.
-    taught, aside = (Examples(x, slope * x[:, 0], Link.IDENTITY) for slope in (1, 0.1))
-    start = [Layer(np.zeros((1, 1), np.float32), np.zeros(1, np.float32))]
-    route = routes.plain_route(spec, [1, 1], Link.IDENTITY, len(x))
-    with descending(spec, start, taught, route, rng, never_cancelled) as descent:
-        (kept,), (last,) = stop_early(descent, start, aside), descent.layers()
+    with learning_a_line(Network(epochs=1_000), line([1])) as descent:
+        (kept,), (last,) = stop_early(descent, FLAT, aside), descent.layers()
     assert kept.kernel.item() == pytest.approx(0.1, abs=0.01)
     assert 0.3 < last.kernel.item() < 0.6
+
+
+def test_divergence_is_judged_on_the_weighted_loss():
+    # One step reaches a slope of 1,000. It suits the second line, and ruins the first.
+    spec, slopes = Network(epochs=1, batch_size=64, learning_rate=1_000), [1, 1_000]
+    with learning_a_line(spec, line(slopes, weights=[1, 1])) as descent:
+        assert run_to_end(descent, FLAT)[0].kernel.item() == pytest.approx(1_000, rel=0.01)
+    with (
+        learning_a_line(spec, line(slopes, weights=[1, 1e-6])) as descent,
+        pytest.raises(DivergenceError),
+    ):
+        run_to_end(descent, FLAT)
+
+
+@pytest.mark.parametrize("early_stopping", [False, True])
+def test_rows_of_no_weight_change_nothing(early_stopping):
+    data = noisy(weights=np.arange(300) % 3)
+    x, y = np.column_stack(list(data.table.columns.values())), data.y.copy()
+    x[::3] *= 50
+    y[::3] = 1e9
+    spec = Network(hidden=SMALL, epochs=10, knots=4, early_stopping=early_stopping)
+    assert same_model(scored(spec, data), scored(spec, replace(data, table=make_table(x), y=y)))
+
+
+def test_whole_number_weights_scale_and_place_knots_as_repeated_rows_do():
+    rng, spec = np.random.default_rng(0), Network(hidden=[], epochs=1, knots=5)
+    x, y, counts = rng.normal(size=(90, 2)), rng.normal(size=90), rng.integers(0, 5, 90)
+    weighted = make_data(x, y, cv=0, weights=counts)
+    repeated = make_data(x.repeat(counts, axis=0), y.repeat(counts), cv=0)
+    one, other = (network.fit(spec, each, None, never_cancelled) for each in (weighted, repeated))
+    scale, hinges = one.transforms().steps
+    wanted_scale, wanted_hinges = other.transforms().steps
+    assert scale.mean + scale.scale == pytest.approx(wanted_scale.mean + wanted_scale.scale)
+    assert hinges.knots == pytest.approx(wanted_hinges.knots)
+    targets = y.repeat(counts)
+    assert (one.coding.mean, one.coding.spread) == pytest.approx((targets.mean(), targets.std()))
 
 
 def test_early_stopping_ends_on_separable_classes():
@@ -153,15 +201,18 @@ def test_the_targets_unit_changes_only_the_unit_of_the_predictions():
     assert (moved - 1e12) / 1e6 == pytest.approx(scored(spec, data).cv_predictions, abs=1e-4)
 
 
-def test_a_network_without_hidden_layers_is_ridge_regression_with_the_same_lambda():
+@pytest.mark.parametrize("weights", [None, np.arange(300) % 4 * 2.5], ids=["plain", "weighted"])
+def test_a_network_without_hidden_layers_is_ridge_regression_with_the_same_lambda(weights):
     from sklearn.linear_model import Ridge
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
-    data = noisy()
+    data = noisy(weights=weights)
     spec = Network(hidden=[], learning_rate=0.01, epochs=1_000, batch_size=999, **{"lambda": 100})
     x, fold = np.column_stack(list(data.table.columns.values())), data.final
-    ridge = make_pipeline(StandardScaler(), Ridge(100)).fit(x[fold.train], data.y[fold.train])
+    own = data.weights[fold.train]
+    ridge = make_pipeline(StandardScaler(), Ridge(100))
+    ridge.fit(x[fold.train], data.y[fold.train], standardscaler__sample_weight=own, ridge__sample_weight=own)
     assert scored(spec, data).cv_predictions == pytest.approx(ridge.predict(x[fold.cv]), abs=1e-3)
 
 
@@ -177,12 +228,13 @@ def test_a_class_absent_from_a_fold_gets_no_probability(present):
     assert fit.cv_predictions.sum(axis=1) == pytest.approx(1)
 
 
-def test_no_call_into_tensorflow_outlasts_a_pulse_even_on_one_huge_batch():
-    for hidden in ([8], [128, 128], [2048, 2048]):
+def test_a_call_into_tensorflow_is_short_or_takes_a_single_step():
+    for hidden in ([8], [128, 128], [2048, 2048], [4] * 100):
         for batch in (1, 32, 4096, 1_000_000):
             spec = Network(hidden=hidden, batch_size=batch)
-            route = routes.choose_route(spec, [30, *hidden, 1], Link.IDENTITY, 1_000_000, 1)
-            assert route.steps * route.step_seconds < 0.1
+            route = routes.choose_route(spec, [30, *hidden, 1], 1_000_000, 1)
+            steps, setup = route.steps_per_call, costs.seconds(route.work(0))
+            assert steps == 1 or costs.seconds(route.work(steps)) - setup < 0.1
 
 
 def test_only_a_long_job_compiles_and_its_folds_and_refit_share_the_program():
@@ -191,11 +243,11 @@ def test_only_a_long_job_compiles_and_its_folds_and_refit_share_the_program():
     def programs(epochs):
         spec, widths = Network(epochs=epochs), [4, 64, 32, 1]
         sizes = [len(fold.train) for fold in (*data.folds, data.final)]
-        return {route_for(spec, widths, Link.IDENTITY, data, rows).program for rows in sizes}
+        return {route_for(spec, widths, data, rows) for rows in sizes}
 
     assert all(len(programs(epochs)) == 1 for epochs in range(1, 200))
-    assert isinstance(programs(10).pop(), routes.Plain)
-    assert programs(200) == {routes.Bucket((16, 64, 32, 1), 32)}
+    assert programs(10).pop().backend == "graph"
+    assert programs(200) == {routes.Route("xla", (16, 64, 32, 1), 32, compilations=2 / 5)}
 
 
 def test_code_is_generated_only_for_a_bounded_list_of_shapes():
@@ -203,8 +255,8 @@ def test_code_is_generated_only_for_a_bounded_list_of_shapes():
     for _ in range(2_000):
         widths = [rng.integers(1, 600), *rng.integers(1, 600, 2).tolist(), rng.choice([1, 5, 30])]
         spec = Network(batch_size=int(rng.integers(1, 600)))
-        route = routes.choose_route(spec, widths, Link.SOFTMAX, 100_000, 1)
-        if isinstance(route.program, routes.Bucket) or route.program.large:
+        route = routes.choose_route(spec, widths, 100_000, 1)
+        if route.backend != "graph":
             shapes |= {route.rows, *route.widths}
     assert {256, 512} <= shapes <= {1, 16, 32, 64, 96, 128, 192, 256, 384, 512}
 
@@ -218,31 +270,19 @@ def test_batches_cover_each_fit_once_and_spread_the_long_ones():
     ]
 
 
-def test_planning_and_exporting_a_saved_model_do_not_load_tensorflow(tmp_path, pytestconfig):
-    np.savez(tmp_path / "saved.npz", **scored(Network(epochs=1), noisy()).saved)
-    script = f"""
+def test_planning_loads_no_tensorflow_and_warming_up_prints_only_its_notice(pytestconfig):
+    script = """
 import sys, numpy as np
 from schemas.candidates import Network
 from tests.training_data import make_data
-from engine.context import never_cancelled
-from engine.families.network import FAMILY, fitting as network
-data, spec = make_data(np.eye(4), np.arange(4.0)), Network()
-FAMILY.batches([spec], data), network.transforms([spec], data)
-model = network.fit(spec, data, np.load({str(tmp_path / "saved.npz")!r}), never_cancelled)
-model.predict(data.table, np.arange(4)), model.files()
-assert not {{"tensorflow", "keras"}} & sys.modules.keys()
-"""
-    subprocess.run([sys.executable, "-c", script], check=True, cwd=pytestconfig.rootpath)
-
-
-def test_warming_up_prints_nothing_and_leaves_keras_unloaded(pytestconfig):
-    script = """
-import sys
 from engine.families.network import FAMILY
+FAMILY.batches([Network()], make_data(np.eye(4), np.arange(4.0)))
+assert not {"tensorflow", "keras"} & sys.modules.keys()
 FAMILY.warm_up(compile_ahead=True)
-assert not {"keras", "pandas", "matplotlib"} & sys.modules.keys()
-print("still connected", file=sys.stderr)
 """
     command = [sys.executable, "-c", script]
     ended = subprocess.run(command, capture_output=True, text=True, cwd=pytestconfig.rootpath)
-    assert (ended.stdout, ended.stderr) == ("", "still connected\n")
+    assert (ended.returncode, ended.stdout) == (0, "")
+    # TensorFlow writes that oneDNN is on before it reads its log level.
+    lines = ended.stderr.splitlines()
+    assert [each for each in lines if "oneDNN" not in each and "absl::" not in each] == []

@@ -1,18 +1,23 @@
 """ReLU layers and a linear output, trained with Adam in TensorFlow."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from engine.data.shape import Shape
 from engine.data.training_data import TrainingData
 from engine.families.base import SINGLE, Batch, Excess, Family, Fitter
-from engine.families.network import fitting, planning
+from engine.families.network import planning
 from engine.families.network.planning import input_count, parameter_count
 from engine.search.auto.sizer import Sizer, pick
 from engine.search.costs import Work
 from schemas.candidates import Network
 from schemas.limits import Limits
+
+if TYPE_CHECKING:
+    from engine.families.network.fitting import NetworkFitter
 
 # Weights, gradients, Adam's two moments, the best weights so far, and the exports in doubles.
 PARAMETER_COPIES = 11
@@ -27,25 +32,29 @@ class NetworkFamily(Family[Network]):
     # TensorFlow hangs.
     survives_fork = False
 
+    @cached_property
+    def _fitter(self) -> "NetworkFitter":
+        """One for the family's life, since its programs take longer to make than many jobs."""
+        from engine.families.network.fitting import NetworkFitter
+
+        return NetworkFitter()
+
     def fitter(self) -> Fitter[Network]:
-        return fitting
+        return self._fitter
 
     def warm_up(self, compile_ahead: bool) -> None:
-        from engine.families.network import training
-
-        if compile_ahead:
-            training.prepare_programs()
+        self._fitter.warm_up(compile_ahead)
 
     def batches(self, specs: Sequence[Network], data: TrainingData) -> list[Batch]:
         return planning.batches(specs, data)
 
     def work(self, spec: Network, data: TrainingData, rows: int) -> Work:
-        return {"uncounted": planning.seconds(spec, data, rows)}
+        return planning.work(spec, data, rows)
 
     def memory(self, spec: Network, shape: Shape) -> int:
         inputs = input_count(spec, shape.width)
         state = PARAMETER_COPIES * parameter_count(spec, inputs, shape.outputs)
-        activations = 2 * min(spec.batch_size, shape.rows) * sum(spec.hidden)
+        activations = 2 * min(spec.batch_size, shape.rows) * (inputs + sum(spec.hidden))
         return SINGLE * (shape.rows * inputs + state + activations)
 
     def excess(self, spec: Network, shape: Shape, limits: Limits) -> Excess | None:

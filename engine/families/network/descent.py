@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from engine.arrays import Floats
 from engine.context import CancelCheck
 from engine.families.network.examples import Examples
 from engine.families.network.layers import Layers, Link, widths_of
 from engine.families.network.padding import pad, places, trim
-from engine.families.network.program import Feed, Program, program_for
-from engine.families.network.routes import Bucket, Route
+from engine.families.network.program import Feed, Program, Programs
+from engine.families.network.routes import Route
 from engine.families.network.schedule import Schedule
 from schemas.candidates import Network
 
@@ -23,6 +24,8 @@ class Descent:
     schedule: Schedule
     examples: Examples
     widths: tuple[int, ...]
+    # They average 1, so that a batch's mean of weight × loss estimates the weighted mean loss.
+    relative_weights: Floats
     decay: float
     check_cancelled: CancelCheck
 
@@ -31,34 +34,37 @@ class Descent:
         end = min(self.schedule.total, self.schedule.done + steps)
         while left := end - self.schedule.done:
             self.check_cancelled()
-            self.program.train(self._feed(min(left, self.route.steps)))
+            self.program.train(self._feed(min(left, self.route.steps_per_call)))
 
     def layers(self) -> Layers:
         return trim(self.program.layers(), self.widths)
 
     def _feed(self, count: int) -> Feed:
-        steps, kind = self.schedule.take(count), self.route.program
-        lines, widths = kind.steps if isinstance(kind, Bucket) else count, self.route.widths
+        route, examples, steps = self.route, self.examples, self.schedule.take(count)
+        # XLA would compile again for another number of lines.
+        lines = route.steps_per_call if route.backend == "xla" else count
         inputs, targets, shares = (
-            np.zeros((lines, self.route.rows, width), np.float32)
-            for width in (widths[0], widths[-1], 1)
+            np.zeros((lines, route.rows, width), np.float32)
+            for width in (route.widths[0], route.widths[-1], 1)
         )
-        inputs[:count, :, : self.widths[0]] = self.examples.inputs.take(steps.rows, axis=0)
-        wanted = self.examples.targets.take(steps.rows)[..., None]
-        if self.examples.link is Link.SOFTMAX:
-            np.put_along_axis(targets[:count], wanted, 1, axis=2)
+        used = np.s_[:count, : self.schedule.batch]
+        inputs[used][..., : self.widths[0]] = examples.inputs.take(steps.rows, axis=0)
+        wanted = examples.targets.take(steps.rows)[..., None]
+        if examples.link is Link.SOFTMAX:
+            np.put_along_axis(targets[used], wanted, 1, axis=2)
         else:
-            targets[:count, :, :1] = wanted
-        shares[:count, :, 0] = steps.shares
-        rates, learning = np.zeros(lines, np.float32), np.zeros(kind.depth, np.float32)
+            targets[used][..., :1] = wanted
+        shares[used][..., 0] = steps.shares * self.relative_weights.take(steps.rows)
+        rates, learning = np.zeros(lines, np.float32), np.zeros(route.depth, np.float32)
         rates[:count] = steps.rates
-        learning[places(len(self.widths) - 1, kind.depth)] = 1
-        settings = np.int32(count), np.float32(self.decay), np.int32(self.examples.link)
+        learning[places(len(self.widths) - 1, route.depth)] = 1
+        settings = np.int32(count), np.float32(self.decay), np.int32(examples.link)
         return Feed(inputs, targets, shares, rates, *settings, learning)
 
 
 @contextmanager
 def descending(
+    programs: Programs,
     spec: Network,
     start: Layers,
     examples: Examples,
@@ -67,10 +73,9 @@ def descending(
     check_cancelled: CancelCheck,
 ) -> Iterator[Descent]:
     """`rng` draws each epoch's order."""
-    program, widths, rows = program_for(route.program), widths_of(start), len(examples.targets)
-    schedule = Schedule(spec, rows, route.rows, rng)
+    program, widths = programs.get(route, examples.link), widths_of(start)
+    schedule, weights = Schedule(spec, len(examples.targets), rng), examples.row_weights
+    relative, decay = weights / weights.mean(), spec.lambda_ / weights.sum()
     padded = start if route.widths == widths else pad(start, route.widths, examples.link)
     with program.holding(padded):
-        yield Descent(
-            program, route, schedule, examples, widths, spec.lambda_ / rows, check_cancelled
-        )
+        yield Descent(program, route, schedule, examples, widths, relative, decay, check_cancelled)

@@ -4,17 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.arrays import Array, Ints
+from engine.arrays import Array, Floats, Ints
 from engine.context import CancelCheck
 from engine.data.shape import output_count
 from engine.data.steps import fit_scale
-from engine.families.network.layers import (
-    Layer,
-    Layers,
-    Link,
-    forward,
-    mean_loss,
-)
+from engine.families.network.layers import Layer, Layers, Link, forward, row_losses
 from engine.families.network.padding import NEVER
 
 
@@ -22,18 +16,21 @@ from engine.families.network.padding import NEVER
 class Examples:
     inputs: Array
     targets: Array
+    row_weights: Floats
     link: Link
 
     def loss(self, layers: Layers, check_cancelled: CancelCheck) -> float:
         """Without the penalty. Infinite for weights that have overflowed."""
         with np.errstate(all="ignore"):
-            loss = mean_loss(self.link, forward(layers, self.inputs, check_cancelled), self.targets)
+            scores = forward(layers, self.inputs, check_cancelled)
+            losses = row_losses(self.link, scores, self.targets)
+            loss = float(np.average(losses, weights=self.row_weights))
         return loss if np.isfinite(loss) else np.inf
 
     def thinned(self, rows: int) -> "Examples":
         """About this many of the rows, evenly spread."""
-        stride = max(1, len(self.targets) // rows)
-        return Examples(self.inputs[::stride], self.targets[::stride], self.link)
+        kept = slice(None, None, max(1, len(self.targets) // rows))
+        return Examples(self.inputs[kept], self.targets[kept], self.row_weights[kept], self.link)
 
 
 @dataclass(frozen=True)
@@ -45,10 +42,11 @@ class Coding:
     spread: float = 1.0
 
     @classmethod
-    def fit(cls, y: Array, classes: int) -> "Coding":
+    def fit(cls, y: Array, weights: Floats, classes: int) -> "Coding":
         if classes:
             return cls(np.flatnonzero(np.bincount(y)))
-        scale = fit_scale(y[:, None], np.ones(len(y)))
+        y, weights = y[weights > 0], weights[weights > 0]
+        scale = fit_scale(y[:, None], weights)
         return cls(np.empty(0, np.intp), scale.mean[0], scale.scale[0] if np.ptp(y) else 0.0)
 
     @property

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,11 +12,9 @@ from engine.data.dense_inputs import DenseInputs
 from engine.data.steps import apply_hinges, apply_scale, fit_scale
 from engine.data.table import Table
 from engine.data.training_data import TrainingData
+from engine.export.graph import Graph
 from engine.families.network.ramps import Ramps, ramp_ends
 from schemas.transforms import Hinges, Scale, Transforms
-
-if TYPE_CHECKING:
-    from engine.export.graph import Graph
 
 # The float64 matrix is only ever built this many cells at a time.
 _BLOCK_CELLS = 2**18
@@ -35,18 +32,19 @@ class Inputs:
         cls, data: TrainingData, train: Ints, knots: int, check_cancelled: CancelCheck
     ) -> "Inputs":
         fitted = DenseInputs.fit(data, train)
-        width = fitted.width.dense
+        width, weights = fitted.width.dense, data.weights[train]
         means, scales = [0.0] * width, [1.0] * width
         hinged: list[int] = []
         ends: list[float] = []
         for index, vector in enumerate(fitted.numbers(data.table, train)):
             check_cancelled()
             values = vector[:, None]
-            own = fit_scale(values, data.weights[train])
+            own = fit_scale(values, weights)
             means[index], scales[index] = own.mean[0], own.scale[0]
             if knots:
-                ends += ramp_ends(apply_scale(own, values), knots)
-                hinged += [index] * (len(ends) - len(hinged))
+                own_ends = ramp_ends(apply_scale(own, values)[:, 0], weights, knots)
+                ends += own_ends
+                hinged += [index] * len(own_ends)
         hinges = [Hinges(columns=hinged, knots=ends)] if ends else []
         return cls(
             Transforms(columns=fitted.columns, steps=[Scale(mean=means, scale=scales), *hinges])
@@ -84,6 +82,6 @@ class Inputs:
             inputs[stretch] = self.ramps.encode(block)
         return inputs
 
-    def export(self, graph: "Graph") -> str:
+    def export(self, graph: Graph) -> str:
         values = graph.scale(self._scale, self._dense.export(graph))
         return graph.hinges(self._hinges, values) if self._hinges else values

@@ -1,58 +1,52 @@
-"""`model.keras`, written directly: importing Keras to save it would take longer than most jobs.
-
-The format is a zip of the model's JSON config and its weights in HDF5.
-"""
+"""`model.keras`: saved by Keras, with only the settings that every Keras 3 accepts."""
 
 import json
 from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from zipfile import ZipFile, ZipInfo
 
-import h5py
-
 from engine.families.network.layers import Layers, widths_of
+from engine.families.network.runtime import keras
+from schemas.artifacts import KERAS_MODEL
+
+# Keras writes every setting, even at its default, and an older Keras refuses those it has not met.
+_NEEDED_SETTINGS = ("name", "layers", "batch_shape", "units", "activation")
 
 
 def keras_file(layers: Layers) -> bytes:
     """A float64 `Sequential` with a linear output: the prediction, or a classifier's logits."""
-    members = {
-        "metadata.json": json.dumps({"keras_version": "3.0.0"}).encode(),
-        "config.json": json.dumps(_config(layers)).encode(),
-        "model.weights.h5": _weights(layers),
-    }
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / KERAS_MODEL
+        _sequential(layers).save(path)
+        with ZipFile(path) as saved:
+            members = {name: saved.read(name) for name in saved.namelist()}
+    config = json.loads(members["config.json"], object_hook=_with_needed_settings)
+    members["config.json"] = json.dumps(config).encode()
+    # With no date in the metadata or in a bare ZipInfo, equal models give equal files.
+    members["metadata.json"] = json.dumps({"keras_version": keras.version()}).encode()
     buffer = BytesIO()
     with ZipFile(buffer, "w") as archive:
         for name, content in members.items():
-            # A bare ZipInfo has a fixed date, so equal models give equal files.
             archive.writestr(ZipInfo(name), content)
     return buffer.getvalue()
 
 
-def _config(layers: Layers) -> dict[str, Any]:
+def _sequential(layers: Layers) -> Any:
     inputs, *hidden, outputs = widths_of(layers)
-    stack = [
-        _object("InputLayer", name="matrix", batch_shape=[None, inputs]),
-        *(
-            _object("Dense", name=f"hidden_{number}", units=units, activation="relu")
-            for number, units in enumerate(hidden, 1)
-        ),
-        _object("Dense", name="output", units=outputs, activation="linear"),
-    ]
-    model = _object("Sequential", "keras", name="modelpick", layers=stack)
-    return model | {"build_config": {"input_shape": [None, inputs]}}
+    options = {"dtype": "float64", "kernel_initializer": "zeros"}
+    stack = [keras.Input([inputs], dtype="float64", name="matrix")]
+    for number, units in enumerate(hidden, 1):
+        stack.append(keras.layers.Dense(units, "relu", name=f"hidden_{number}", **options))
+    stack.append(keras.layers.Dense(outputs, name="output", **options))
+    model = keras.Sequential(stack, name="modelpick")
+    model.set_weights([array for layer in layers for array in layer])
+    return model
 
 
-def _object(kind: str, module: str = "keras.layers", **config: Any) -> dict[str, Any]:
-    return {"module": module, "class_name": kind, "config": config | {"dtype": "float64"}}
-
-
-def _weights(layers: Layers) -> bytes:
-    buffer = BytesIO()
-    with h5py.File(buffer, "w") as file:
-        for depth, (kernel, bias) in enumerate(layers):
-            # Keras files a layer's weights under its class and position, not under its name.
-            group = file.create_group(
-                f"layers/dense_{depth}/vars" if depth else "layers/dense/vars"
-            )
-            group["0"], group["1"] = kernel, bias
-    return buffer.getvalue()
+def _with_needed_settings(entry: dict[str, Any]) -> dict[str, Any]:
+    if "class_name" not in entry:
+        return entry
+    kept = {name: value for name, value in entry["config"].items() if name in _NEEDED_SETTINGS}
+    return entry | {"config": kept | {"dtype": "float64"}}

@@ -6,11 +6,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import log_softmax
 
 from engine.arrays import Array
 from engine.context import CancelCheck
 
-# A block of rows keeps its activations in the cache, and its multiplications between two pulses.
+# A block of rows keeps its activations in the cache, and is done between two cancellation checks.
 _BLOCK_CELLS = 2**17
 _FEWEST_BLOCK_ROWS = 64
 
@@ -32,7 +33,9 @@ class Link(IntEnum):
 
     @classmethod
     def of(cls, classes: int) -> "Link":
-        return cls.SOFTMAX if classes > 2 else cls.LOGISTIC if classes else cls.IDENTITY
+        if not classes:
+            return cls.IDENTITY
+        return cls.SOFTMAX if classes > 2 else cls.LOGISTIC
 
 
 def glorot(widths: Sequence[int], rng: np.random.Generator) -> Layers:
@@ -71,12 +74,12 @@ def log_probabilities(scores: Array) -> Array:
     """A single score is the log odds of the second class."""
     if scores.shape[1] == 1:
         scores = np.hstack([np.zeros_like(scores), scores])
-    shifted = scores - scores.max(axis=1, keepdims=True)
-    logs: Array = shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+    logs: Array = log_softmax(scores, axis=1)
     return logs
 
 
-def mean_loss(link: Link, scores: Array, targets: Array) -> float:
+def row_losses(link: Link, scores: Array, targets: Array) -> Array:
     if link is Link.IDENTITY:
-        return float(np.square(scores[:, 0] - targets).mean() / 2)
-    return float(-log_probabilities(scores)[np.arange(len(targets)), targets].mean())
+        residuals: Array = scores[:, 0] - targets
+        return residuals**2 / 2
+    return -log_probabilities(scores)[np.arange(len(targets)), targets]

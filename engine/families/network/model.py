@@ -1,9 +1,8 @@
-"""A trained network. It predicts in float64, as its exports do, and needs no TensorFlow."""
+"""A trained network. It predicts in float64, as its exports do."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,18 +10,13 @@ from engine.arrays import Arrays, Floats, Ints
 from engine.context import CancelCheck, never_cancelled
 from engine.data.shape import output_count
 from engine.data.table import Table
+from engine.export.graph import Graph
 from engine.families.network.examples import Coding
 from engine.families.network.inputs import Inputs
-from engine.families.network.layers import (
-    Layer,
-    Layers,
-    forward,
-    log_probabilities,
-)
+from engine.families.network.keras_file import keras_file
+from engine.families.network.layers import Layer, Layers, forward, log_probabilities
+from schemas.artifacts import KERAS_MODEL
 from schemas.transforms import Transforms
-
-if TYPE_CHECKING:
-    from engine.export.graph import Graph
 
 
 @dataclass(frozen=True)
@@ -57,7 +51,7 @@ class NetworkModel:
     def transforms(self) -> Transforms:
         return self.inputs.transforms
 
-    def export(self, graph: "Graph") -> str:
+    def export(self, graph: Graph) -> str:
         values = self.inputs.export(graph)
         for depth, (kernel, bias) in enumerate(self.layers):
             if depth:
@@ -66,9 +60,7 @@ class NetworkModel:
         return graph.link(values, self.classes)
 
     def files(self) -> Mapping[str, bytes]:
-        from engine.families.network.keras_file import keras_file
-
-        return {"model.keras": keras_file(self.layers)}
+        return {KERAS_MODEL: keras_file(self.layers)}
 
     def save(self) -> Arrays:
         saved = {

@@ -1,4 +1,4 @@
-"""What training data's networks will cost, and how they divide into units."""
+"""The work of fitting a network, and how fits divide into units."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -9,17 +9,12 @@ import numpy as np
 from engine.data.shape import Width, output_count
 from engine.data.training_data import TrainingData
 from engine.families.base import Batch
-from engine.families.network.layers import Link
-from engine.families.network.routes import FLOP_SECONDS, Route, choose_route
+from engine.families.network.routes import Route, choose_route, likely_steps
+from engine.search import costs
 from schemas.candidates import Network
 
-# The routes' figures are for an idle machine.
-_BUSY = 1.15
-_FIT_SECONDS = 0.005
-_EARLY_STOPPING_SECONDS = 0.07
-_PREPARED_CELL_SECONDS = 25e-9
-# Folds are shorter than this only together, since each unit has a cost of its own.
-_UNIT_SECONDS = 0.06
+# Each unit has a cost of its own, so shorter folds go together until they make this much.
+_LEAST_UNIT = {"network.fit": 12}
 # Enough to see that a column has too few values for all its ramps.
 _GLANCE_ROWS = 256
 
@@ -33,26 +28,25 @@ def parameter_count(spec: Network, inputs: int, outputs: int) -> int:
     return sum((left + 1) * right for left, right in pairwise([inputs, *spec.hidden, outputs]))
 
 
-def route_for(
-    spec: Network, widths: Sequence[int], link: Link, data: TrainingData, rows: int
-) -> Route:
+def route_for(spec: Network, widths: Sequence[int], data: TrainingData, rows: int) -> Route:
     """Folds are routed as the refit is, so that all use one program. A small sample is not."""
     final = len(data.final.train)
     if 2 * rows >= final and spec.batch_size <= rows:
-        return choose_route(spec, widths, link, final, len(data.folds))
-    return choose_route(spec, widths, link, rows, 1)
+        return choose_route(spec, widths, final, len(data.folds))
+    return choose_route(spec, widths, rows, 1)
 
 
-def seconds(spec: Network, data: TrainingData, rows: int) -> float:
+def work(spec: Network, data: TrainingData, rows: int) -> costs.Work:
     """On the high side with early stopping, whose end cannot be foreseen."""
     inputs, outputs = _likely_inputs(data, spec), output_count(data.classes)
-    route = route_for(spec, [inputs, *spec.hidden, outputs], Link.of(data.classes), data, rows)
-    # Each row is also transformed, and predicted in float64 at half the speed.
-    each_row = (
-        inputs * _PREPARED_CELL_SECONDS + 6 * parameter_count(spec, inputs, outputs) * FLOP_SECONDS
-    )
-    fixed = _FIT_SECONDS + spec.early_stopping * _EARLY_STOPPING_SECONDS
-    return fixed + rows * each_row + _BUSY * route.seconds(rows, spec)
+    route = route_for(spec, [inputs, *spec.hidden, outputs], data, rows)
+    return {
+        "network.fit": 1,
+        "network.early_stopping": 1 if spec.early_stopping else 0,
+        "network.input": rows * inputs,
+        "network.prediction": rows * parameter_count(spec, inputs, outputs),
+        **route.work(likely_steps(spec, rows)),
+    }
 
 
 def batches(specs: Sequence[Network], data: TrainingData) -> list[Batch]:
@@ -61,7 +55,7 @@ def batches(specs: Sequence[Network], data: TrainingData) -> list[Batch]:
     rows = max(len(fold.train) for fold in data.folds)
     units = []
     for index, spec in enumerate(specs):
-        together = ceil(_UNIT_SECONDS / seconds(spec, data, rows))
+        together = ceil(costs.seconds(_LEAST_UNIT) / costs.seconds(work(spec, data, rows)))
         units += [
             Batch([index], list(folds[first : first + together])) for first in folds[::together]
         ]

@@ -14,12 +14,14 @@ import numpy as np
 
 from engine.arrays import Array
 from engine.families.network.layers import Layer, Layers, Link
-from engine.families.network.routes import Bucket, Plain
+from engine.families.network.routes import Backend, Route
 from engine.families.network.runtime import tf
 from engine.families.network.schedule import BETA_1, BETA_2, EPSILON
 
 Tensor = Any
 ops = tf.raw_ops
+
+_GRAPHS_KEPT = 32
 
 _LINKS: dict[Link, Callable[[Tensor], Tensor]] = {
     Link.IDENTITY: lambda scores: scores,
@@ -36,9 +38,9 @@ class Feed(NamedTuple):
     shares: Tensor
     rates: Tensor
     steps: Tensor
-    # λ/m, the gradient of the penalty for each unit of weight.
+    # λ over the rows' total weight: the penalty's gradient for each unit of a kernel.
     decay: Tensor
-    # A bucket serves every link and depth, so it is told the link and which layers learn.
+    # An XLA program serves every link and depth, so it is told the link and which layers learn.
     link: Tensor
     learning: Tensor
 
@@ -55,26 +57,20 @@ _FEED = [
 class Program:
     """Holds one network at a time, with its Adam moments."""
 
-    def __init__(self, kind: Plain | Bucket) -> None:
+    def __init__(self, backend: Backend, depth: int, link: Link | None) -> None:
+        """With no `link`, each call names its own."""
         self._lock = Lock()
-        self._plain = kind if isinstance(kind, Plain) else None
-        in_pieces = self._plain is not None and self._plain.in_pieces
-        shapes = [[None, None], [None]] * kind.depth
+        self._backend, self._link = backend, link
+        # Each list alternates kernels and biases.
+        shapes = [[None, None], [None]] * depth
         self._empty = [np.zeros([0] * len(shape), np.float32) for shape in shapes]
-        # Each list alternates kernels and biases. The sums are for batches that come in pieces.
-        self._weights, self._means, self._squares, self._sums = (
-            [
-                tf.Variable(empty, shape=shape)
-                for empty, shape in zip(self._empty, shapes, strict=True)
-            ]
-            if needed
-            else []
-            for needed in (True, True, True, in_pieces)
+        self._weights, self._means, self._squares = (
+            [tf.Variable(empty, shape=[None] * empty.ndim) for empty in self._empty]
+            for _ in range(3)
         )
-        self._start = _traced(self._assign, [tf.TensorSpec(shape) for shape in shapes])
-        self._read = _traced(lambda: _values(self._weights), [])
-        large = self._plain is not None and self._plain.large
-        self._train = _traced(self._loop, _FEED, compiled=self._plain is None, large=large)
+        self._start = _traced(self._assign, [tf.TensorSpec(shape) for shape in shapes], "graph")
+        self._read = _traced(lambda: _values(self._weights), [], "graph")
+        self._train = _traced(self._loop, _FEED, backend)
 
     @contextmanager
     def holding(self, layers: Layers) -> Iterator[None]:
@@ -95,8 +91,8 @@ class Program:
 
     def _assign(self, *weights: Tensor) -> list[Tensor]:
         _write(self._weights, weights)
-        for state in (self._means, self._squares, self._sums):
-            _write(state, [ops.ZerosLike(x=weight) for weight in weights[: len(state)]])
+        for moments in (self._means, self._squares):
+            _write(moments, [ops.ZerosLike(x=weight) for weight in weights])
         return []
 
     def _loop(self, *tensors: Tensor) -> list[Tensor]:
@@ -118,24 +114,16 @@ class Program:
         return []
 
     def _predict(self, scores: Tensor, feed: Feed) -> Tensor:
-        if self._plain:
-            return _LINKS[self._plain.link](scores)
+        if self._link is not None:
+            return _LINKS[self._link](scores)
         return tf.switch_case(feed.link, [lambda link=link: _LINKS[link](scores) for link in Link])
 
     def _update(
         self, weights: Sequence[Tensor], gradients: list[Tensor], rate: Tensor, feed: Feed
     ) -> None:
         zero, beta1, beta2, epsilon = map(tf.constant, (0.0, BETA_1, BETA_2, EPSILON))
-        if self._sums:
-            # Until a batch's last piece, the gradients are kept and Adam stands still: its rate is
-            # zero and its betas are one. A `tf.cond` here would deadlock on a single thread.
-            unfinished = tf.cast(tf.equal(rate, 0), tf.float32)
-            gradients = [old + new for old, new in zip(_values(self._sums), gradients, strict=True)]
-            _write(self._sums, [unfinished * each for each in gradients])
-            beta1, beta2 = tf.maximum(beta1, unfinished), tf.maximum(beta2, unfinished)
-        if self._plain is None or self._plain.penalised:
-            for kernel in range(0, len(weights), 2):
-                gradients[kernel] += feed.decay * weights[kernel]
+        for kernel in range(0, len(weights), 2):
+            gradients[kernel] += feed.decay * weights[kernel]
         # Once nothing else needs the old weights, they are updated in place and not copied.
         with tf.control_dependencies(gradients):
             for index, gradient in enumerate(gradients):
@@ -146,12 +134,26 @@ class Program:
                     # The rate already holds the bias correction.
                     beta1_power=zero,
                     beta2_power=zero,
-                    lr=rate if self._plain else rate * feed.learning[index // 2],
+                    lr=rate * feed.learning[index // 2] if self._backend == "xla" else rate,
                     beta1=beta1,
                     beta2=beta2,
                     epsilon=epsilon,
                     grad=gradient,
                 )
+
+
+class Programs:
+    """The programs that a process has made, kept from one job to the next."""
+
+    def __init__(self) -> None:
+        # XLA keeps what it has compiled for good, so dropping its program would free nothing.
+        self._compiled = cache(Program)
+        self._graphs = lru_cache(_GRAPHS_KEPT)(Program)
+
+    def get(self, route: Route, link: Link) -> Program:
+        if route.backend == "xla":
+            return self._compiled(route.backend, route.depth, None)
+        return self._graphs(route.backend, route.depth, link)
 
 
 def _values(variables: Sequence[Tensor]) -> list[Tensor]:
@@ -188,15 +190,13 @@ def _backward(
 
 
 def _traced(
-    function: Callable[..., list[Tensor]],
-    signature: Sequence[Any],
-    compiled: bool = False,
-    large: bool = False,
+    function: Callable[..., list[Tensor]], signature: Sequence[Any], backend: Backend
 ) -> Callable[..., list[Array]]:
     """The function as a graph, from arrays to arrays."""
-    executor = "" if large else "SINGLE_THREADED_EXECUTOR"
+    # The full executor costs more for each operation, but only it multiplies with oneDNN.
+    executor = "" if backend == "onednn" else "SINGLE_THREADED_EXECUTOR"
     with tf.experimental.function_executor_type(executor):
-        traced = tf.function(function, signature, autograph=False, jit_compile=compiled)
+        traced = tf.function(function, signature, autograph=False, jit_compile=backend == "xla")
         graph = traced.get_concrete_function()
 
     def run(*arrays: Array) -> list[Array]:
@@ -204,12 +204,3 @@ def _traced(
             return [tensor.numpy() for tensor in graph(*map(tf.constant, arrays))]
 
     return run
-
-
-# XLA keeps what it has compiled for good, so dropping a bucket's program would free nothing.
-_compiled = cache(Program)
-_plain = lru_cache(maxsize=32)(Program)
-
-
-def program_for(kind: Plain | Bucket) -> Program:
-    return _plain(kind) if isinstance(kind, Plain) else _compiled(kind)

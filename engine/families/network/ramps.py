@@ -19,11 +19,11 @@ _NARROWEST_GAP = 1e-5
 _HEIGHT = 0.5
 
 
-def ramp_ends(values: Floats, knots: int) -> list[float]:
+def ramp_ends(values: Floats, weights: Floats, knots: int) -> list[float]:
     """The least value, up to `knots` quantiles and the greatest; or none if that is one ramp."""
-    distinct, counts = np.unique(values, return_counts=True)
+    distinct, codes = np.unique(values, return_inverse=True)
     # A value that fills most of a column, often zero, must leave some knots for the others.
-    reached = np.minimum(counts, len(values) / (knots + 1)).cumsum()
+    reached = np.minimum(np.bincount(codes, weights), weights.sum() / (knots + 1)).cumsum()
     quantiles = distinct[np.searchsorted(reached, np.linspace(0, reached[-1], knots + 2))]
     ends = quantiles[np.diff(quantiles, prepend=-np.inf) > _NARROWEST_GAP]
     return ends.tolist() if len(ends) > 2 else []

@@ -1,10 +1,11 @@
 """Which rows each training step takes, and how far it moves the weights."""
 
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 
-from engine.arrays import Array, Ints
+from engine.arrays import Floats, Ints
 from schemas.candidates import Network
 
 # Adam's constants, as Keras has them.
@@ -17,50 +18,38 @@ class Steps:
 
     rows: Ints
     # One over the batch's size, or zero for filler.
-    shares: Array
-    # Adam's step size with its bias correction. Zero where the batch goes on in the next step.
-    rates: Array
+    shares: Floats
+    # Adam's step size with its bias correction.
+    rates: Floats
 
 
 class Schedule:
-    """Each epoch is a fresh permutation, cut into batches, and those into steps of `width` rows.
+    """Each epoch is a fresh permutation, cut into batches, however many are taken at a time."""
 
-    The batches are the same whatever the width, and however many steps are taken at a time.
-    """
-
-    def __init__(self, spec: Network, rows: int, width: int, rng: np.random.Generator) -> None:
-        batch = min(spec.batch_size, rows)
-        starts = np.add.outer(np.arange(0, rows, batch), np.arange(0, batch, width)).ravel()
-        self._starts = starts[starts < rows]
-        self._ends = np.append(self._starts[1:], rows)
-        self._batches = self._starts // batch
-        self._shares = (1 / np.minimum(batch, rows - self._batches * batch)).astype(np.float32)
-        self._closes = np.diff(self._batches, append=-1) != 0
-        self._offsets = np.arange(width)
+    def __init__(self, spec: Network, rows: int, rng: np.random.Generator) -> None:
         self._rate, self._rows, self._rng = spec.learning_rate, rows, rng
-        self._orders = np.empty((0, rows), np.intp)
-        self._epochs_drawn = 0
-        self.per_epoch = len(self._starts)
+        self.batch = min(spec.batch_size, rows)
+        self.per_epoch = ceil(rows / self.batch)
         self.total = self.per_epoch * spec.epochs
         self.done = 0
+        # The batches that have been drawn and not yet taken. Filler is -1.
+        self._waiting = np.empty((0, self.batch), np.intp)
 
     def take(self, count: int) -> Steps:
-        epochs, steps = np.divmod(np.arange(self.done, self.done + count), self.per_epoch)
+        if count > len(self._waiting):
+            epochs = ceil((count - len(self._waiting)) / self.per_epoch)
+            self._waiting = np.vstack([self._waiting, self._draw(epochs)])
+        rows, self._waiting = self._waiting[:count], self._waiting[count:]
+        updates = self.done + np.arange(1, count + 1)
         self.done += count
-        orders = self._orders_of(int(epochs[0]), int(epochs[-1]) + 1)
-        positions = self._starts[steps, None] + self._offsets
-        real = positions < self._ends[steps, None]
-        positions = positions * real + (epochs - epochs[0])[:, None] * self._rows
-        updates = epochs * (self._batches[-1] + 1) + self._batches[steps] + 1
+        real = rows >= 0
+        shares = np.where(real, 1 / real.sum(axis=1, keepdims=True), 0)
         rates = self._rate * np.sqrt(1 - BETA_2**updates) / (1 - BETA_1**updates)
-        return Steps(
-            orders.take(positions), real * self._shares[steps, None], rates * self._closes[steps]
-        )
+        # Filler repeats a row of its own batch.
+        return Steps(np.where(real, rows, rows[:, :1]), shares, rates)
 
-    def _orders_of(self, first: int, end: int) -> Ints:
-        self._orders = self._orders[len(self._orders) - (self._epochs_drawn - first) :]
-        if end > self._epochs_drawn:
-            fresh = np.tile(np.arange(self._rows), (end - self._epochs_drawn, 1))
-            self._orders = np.vstack([self._orders, self._rng.permuted(fresh, axis=1, out=fresh)])
-            self._epochs_drawn = end
-        return self._orders
+    def _draw(self, epochs: int) -> Ints:
+        orders = np.full((epochs, self.per_epoch * self.batch), -1)
+        in_order = np.tile(np.arange(self._rows), (epochs, 1))
+        orders[:, : self._rows] = self._rng.permuted(in_order, axis=1)
+        return orders.reshape(-1, self.batch)

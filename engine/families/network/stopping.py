@@ -1,14 +1,12 @@
 """When training ends: after its epochs, early, or because it has diverged."""
 
-from typing import TYPE_CHECKING
+from math import ceil
 
 import numpy as np
 
+from engine.families.network.descent import Descent
 from engine.families.network.examples import Examples
 from engine.families.network.layers import Layer, Layers
-
-if TYPE_CHECKING:
-    from engine.families.network.descent import Descent
 
 # A fit has diverged when its loss is this many times the untrained network's.
 _BLOW_UP = 100
@@ -39,7 +37,7 @@ class DivergenceError(ArithmeticError):
         )
 
 
-def run_to_end(descent: "Descent", start: Layers) -> Layers:
+def run_to_end(descent: Descent, start: Layers) -> Layers:
     """The weights after the last epoch. They are checked each time the steps have doubled."""
     schedule = descent.schedule
     while True:
@@ -49,7 +47,7 @@ def run_to_end(descent: "Descent", start: Layers) -> Layers:
             return layers
 
 
-def stop_early(descent: "Descent", start: Layers, aside: Examples) -> Layers:
+def stop_early(descent: Descent, start: Layers, aside: Examples) -> Layers:
     """The running average of the weights, as it was when it did best on the rows set aside.
 
     The average is free of most of the noise that small batches leave in the weights. So it
@@ -59,9 +57,7 @@ def stop_early(descent: "Descent", start: Layers, aside: Examples) -> Layers:
     patience = max(_PATIENCE_STEPS, _PATIENCE_EPOCHS * schedule.per_epoch)
     best, lowest, to_beat = None, np.inf, np.inf
     average, looks, judged, gained = start, 0, 0, 0
-    while schedule.done < schedule.total and judged - gained < max(
-        patience, _PATIENCE_SHARE * gained
-    ):
+    while schedule.done < schedule.total:
         descent.advance(max(_FEWEST_LOOK_STEPS, round(_LOOK_GROWTH * schedule.done)))
         looks += 1
         average = _moved(average, descent.layers(), max(_AVERAGE_WEIGHT, 2 / (looks + 1)))
@@ -75,6 +71,8 @@ def stop_early(descent: "Descent", start: Layers, aside: Examples) -> Layers:
             best, lowest = average, loss
         if loss < to_beat:
             gained, to_beat = judged, loss * (1 - _REAL_GAIN) - _NEGLIGIBLE_LOSS
+        elif judged - gained >= max(patience, _PATIENCE_SHARE * gained):
+            break
     return _checked(best or average, start, descent)
 
 
@@ -86,7 +84,7 @@ def _moved(average: Layers, layers: Layers, weight: float) -> Layers:
         ]
 
 
-def _checked(layers: Layers, start: Layers, descent: "Descent") -> Layers:
+def _checked(layers: Layers, start: Layers, descent: Descent) -> Layers:
     def blown_up(examples: Examples) -> bool:
         loss = examples.loss(layers, descent.check_cancelled)
         return loss > _BLOW_UP and loss > _BLOW_UP * examples.loss(start, descent.check_cancelled)
@@ -96,5 +94,5 @@ def _checked(layers: Layers, start: Layers, descent: "Descent") -> Layers:
     if not finite or (
         blown_up(descent.examples.thinned(_PROBE_ROWS)) and blown_up(descent.examples)
     ):
-        raise DivergenceError(-(-descent.schedule.done // descent.schedule.per_epoch))
+        raise DivergenceError(ceil(descent.schedule.done / descent.schedule.per_epoch))
     return layers
