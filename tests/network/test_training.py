@@ -212,7 +212,12 @@ def test_a_network_without_hidden_layers_is_ridge_regression_with_the_same_lambd
     x, fold = np.column_stack(list(data.table.columns.values())), data.final
     own = data.weights[fold.train]
     ridge = make_pipeline(StandardScaler(), Ridge(100))
-    ridge.fit(x[fold.train], data.y[fold.train], standardscaler__sample_weight=own, ridge__sample_weight=own)
+    ridge.fit(
+        x[fold.train],
+        data.y[fold.train],
+        standardscaler__sample_weight=own,
+        ridge__sample_weight=own,
+    )
     assert scored(spec, data).cv_predictions == pytest.approx(ridge.predict(x[fold.cv]), abs=1e-3)
 
 

@@ -80,6 +80,6 @@ def log_probabilities(scores: Array) -> Array:
 
 def row_losses(link: Link, scores: Array, targets: Array) -> Array:
     if link is Link.IDENTITY:
-        residuals: Array = scores[:, 0] - targets
-        return residuals**2 / 2
+        squares: Array = np.square(scores[:, 0] - targets) / 2
+        return squares
     return -log_probabilities(scores)[np.arange(len(targets)), targets]

@@ -26,6 +26,7 @@ _EARLY_STOPPING_EPOCHS = 400
 _CALL_PRODUCTS = 2**30
 _CALL_LAYERS = 2**12
 _CALL_CELLS = 2**19
+_CALL_UPDATES = 2**25
 
 # The sizes that oneDNN is given.
 _ONEDNN_ROWS = (128, 256, 512)
@@ -53,9 +54,13 @@ class Route:
 
     @property
     def steps_per_call(self) -> int:
-        by_products = _CALL_PRODUCTS // (self.rows * self.weight_count)
-        by_cells = _CALL_CELLS // (self.rows * (self.widths[0] + self.widths[-1]))
-        return max(1, min(by_products, by_cells, _CALL_LAYERS // self.depth))
+        most = min(
+            _CALL_PRODUCTS // (self.rows * self.weight_count),
+            _CALL_LAYERS // self.depth,
+            _CALL_CELLS // (self.rows * (self.widths[0] + self.widths[-1])),
+            _CALL_UPDATES // self.weight_count,
+        )
+        return max(1, most)
 
     def holds(self, widths: Sequence[int], rows: int) -> bool:
         inputs, *hidden, outputs = widths
