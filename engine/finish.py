@@ -59,7 +59,7 @@ def choose(
         score.candidate: [each.unit.key]
         for each in done
         for score in each.scores
-        if score.fold == data.final.index
+        if score.fold == data.folds[-1].index
     }
     members = board.weights(winner.candidate)
     singles = dict(board.members(winner.candidate))

@@ -7,7 +7,7 @@ from engine.data.training_data import TrainingData
 from engine.diagnosis.reference import Relevance
 from engine.families import family_of
 from engine.families.base import Change, Changes
-from engine.families.polynomial.planning import term_count
+from engine.families.polynomial.work import term_count
 from engine.wording import listed
 from schemas.candidates import Polynomial, Single
 

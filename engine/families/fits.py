@@ -24,7 +24,8 @@ class Fit:
     cv_predictions: Floats
     train_error: float | None
     parameters: int
-    # Only on `data.final`, and only where storing the model costs less than fitting it again.
+    # The model on `data.final`, where storing it costs less than fitting it again. Only a fit on
+    # the last fold carries it.
     saved: Arrays | None = None
     # For `fold.train_sample`. Needed only when `data.blending`, for a blend's train error.
     train_predictions: Floats | None = None

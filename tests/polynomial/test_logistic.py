@@ -65,7 +65,7 @@ def test_many_rows(classes):
     assert_as_scikit_learn(columns, data, grid([3], [0, 0.1, 1e3]))
 
 
-def test_so_many_rows_that_a_sample_is_fitted_first():
+def test_very_many_rows():
     columns, signal = mixed_table(125_000, numbers=2)
     data = make_data(columns, classes_of(signal, 2))
     assert_as_scikit_learn(columns, data, grid([2], [0, 1e6]))

@@ -83,6 +83,10 @@ class Encoder(ABC, Generic[Column]):
         """Vectors, still with NaN for missing cells."""
         return []
 
+    def export_codes(self, graph: Graph) -> str:
+        """For an encoder with `one_hot`: each row's position, or its width for none."""
+        raise NotImplementedError
+
     @abstractmethod
     def export_indicators(self, graph: Graph) -> list[str]:
         """Matrices, to be put side by side."""

@@ -8,8 +8,9 @@ import numpy as np
 from engine.data.shape import Shape
 from engine.data.training_data import TrainingData
 from engine.families.base import DOUBLE, Batch, Change, Changes, Excess, Family, Fitter
-from engine.families.polynomial import fitting, planning
-from engine.families.polynomial.planning import term_count
+from engine.families.polynomial import fitting, work
+from engine.families.polynomial.batches import batches
+from engine.families.polynomial.work import term_count
 from engine.search.auto.sizer import Sizer, pick
 from engine.search.costs import Work
 from engine.wording import large_count
@@ -33,10 +34,10 @@ class PolynomialFamily(Family[Polynomial]):
         return fitting
 
     def batches(self, specs: Sequence[Polynomial], data: TrainingData) -> list[Batch]:
-        return planning.batches(specs, data)
+        return batches(specs, data)
 
     def work(self, spec: Polynomial, data: TrainingData, rows: int) -> Work:
-        return {"uncounted": planning.seconds(spec, data, rows)}
+        return work.fit(spec, data.shape(rows))
 
     def memory(self, spec: Polynomial, shape: Shape) -> int:
         terms = term_count(spec, shape.width)

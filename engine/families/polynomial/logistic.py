@@ -1,155 +1,143 @@
 """Logistic regression, binary or multinomial, along a path of λs."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
 
 import numpy as np
 
 from engine.arrays import Floats, Ints
 from engine.context import CancelCheck
 from engine.data.shape import output_count
+from engine.data.training_data import TrainingData
 from engine.families.polynomial.basis import Basis
 from engine.families.polynomial.curvature import Imprecise
 from engine.families.polynomial.descent import Descent, NotConverged
 from engine.families.polynomial.design import Design, Examples
 from engine.families.polynomial.least_squares import Tall, Wide
-from engine.families.polynomial.scaling import measure
-from engine.families.polynomial.sharing import Summaries
-from engine.families.polynomial.solutions import LambdaPath, Solution, Unsolved, lambda_paths
+from engine.families.polynomial.paths import LambdaPath, Solution, Unsolved
+from engine.families.polynomial.sharing import Grams
 from engine.families.polynomial.spectra import Spectrum
-from schemas.candidates import Polynomial
+from engine.search import costs
 
 # With fewer rows × terms, a pass is all overhead and float32 gains nothing.
 LEAST_SINGLE_CELLS = 2**17
-LEAST_SAMPLE_ROWS = 15_000
-# Solutions are handed on after about this much work, so that a time limit finds them scored.
-HOLD_SECONDS = 0.25
+# Solutions are scored together, but in time for a deadline: after this many units' overhead.
+UNITS_HELD = 6
 # The intercept of a class that no training row has. Its probability is exactly 0.
 ABSENT = -1e30
 NOT_CONVERGED = "The fit did not converge. Raise `lambda`, or lower `degree`."
 
 
+class Precision(IntEnum):
+    """Of the passes over the rows. Coefficients and the Hessian's factors are always float64."""
+
+    SINGLE = 0
+    DOUBLE = 1
+    WHITENED = 2
+
+
 def solve(
-    specs: Mapping[int, Polynomial],
+    paths: Sequence[LambdaPath],
     bases: Sequence[Basis],
-    y: Ints,
-    classes: int,
+    data: TrainingData,
     check_cancelled: CancelCheck,
-) -> Iterator[tuple[int, list[Solution] | Unsolved]]:
-    """A fold's position with some of its solutions, until all are given."""
-    for fold, basis in enumerate(bases):
-        counts = np.bincount(y[basis.train], minlength=classes)
-        present = np.flatnonzero(counts)
-        codes = (np.cumsum(counts > 0) - 1)[y[basis.train]]
-        for path in lambda_paths(specs):
-            solver = _Solver(basis, path, codes, counts[present], check_cancelled)
-            held, handed_at = [], 0.0
+) -> Iterator[tuple[Basis, list[Solution] | Unsolved]]:
+    longest_hold = costs.seconds({"polynomial.unit": UNITS_HELD})
+    for basis in bases:
+        for path in paths:
+            solver = _Solver(basis, path, data, check_cancelled)
+            held, held_since = [], 0.0
             for lambda_, indices in path.indices.items():
                 try:
-                    weights = _over_all_classes(solver.weights(lambda_), present, classes)
-                    held.append(Solution(indices, path.degree, weights))
+                    held.append(Solution(indices, path.degree, solver.coefficients(lambda_)))
                 except NotConverged:
-                    yield fold, Unsolved(indices, NOT_CONVERGED)
-                if held and abs(solver.spent - handed_at) >= HOLD_SECONDS:
-                    yield fold, held
-                    held, handed_at = [], solver.spent
+                    yield basis, Unsolved(indices, NOT_CONVERGED)
+                if held and solver.spent - held_since >= longest_hold:
+                    yield basis, held
+                    held, held_since = [], solver.spent
+            # Its terms are let go before the next ones are built.
             del solver
             if held:
-                yield fold, held
+                yield basis, held
 
 
 class _Solver:
-    """Starts in the cheapest arithmetic, and moves on whenever that proves too coarse.
-
-    The stages are float32 passes, float64 passes, and float64 passes over whitened terms. The
-    weights and the Hessian's factors are float64 throughout.
-    """
+    """Starts in the cheapest arithmetic, and moves on whenever that proves too coarse."""
 
     def __init__(
-        self, basis: Basis, path: LambdaPath, y: Ints, counts: Ints, check_cancelled: CancelCheck
+        self, basis: Basis, path: LambdaPath, data: TrainingData, check_cancelled: CancelCheck
     ) -> None:
-        self._basis, self._tolerance = basis, path.tolerance
-        terms, outputs = basis.terms.up_to(path.degree), output_count(len(counts))
-        scaling = measure(terms.blocks(basis.train, check_cancelled), terms.width)
-        self._examples = Examples(terms, scaling, basis.train, y, outputs, check_cancelled)
-        logs = np.log(counts)
+        self._basis, self._tolerance, self._data = basis, path.tolerance, data
+        y = data.y[basis.train]
+        totals = np.bincount(y, basis.weights, data.classes)
+        self._present = np.flatnonzero(totals)
+        if len(self._present) == 1:
+            raise ArithmeticError("Only one class has training rows of weight above 0.")
+        terms, outputs = basis.terms.up_to(path.degree), output_count(len(self._present))
+        scaling = basis.scaling(path.degree, check_cancelled)
+        codes = (np.cumsum(totals > 0) - 1)[y]
+        self._examples = Examples(
+            terms, scaling, basis.train, codes, basis.weights, outputs, check_cancelled
+        )
+        logs = np.log(totals[self._present])
         self._start = np.zeros((outputs, terms.width))
         self._start[:, 0] = logs - logs.mean() if outputs > 1 else logs[1] - logs[0]
-        large = len(y) * terms.width * outputs >= LEAST_SINGLE_CELLS and not terms.dense_start
-        self._first_stage = 2 if path.tolerance is not None else 0 if large else 1
-        self._stage = self._first_stage
+
+        self._cheapest = Precision.DOUBLE
+        if path.tolerance is not None:
+            self._cheapest = Precision.WHITENED
+        elif len(y) * terms.width * outputs >= LEAST_SINGLE_CELLS and not terms.dense_start:
+            self._cheapest = Precision.SINGLE
         self._descent: Descent | None = None
+        # Estimated seconds.
+        self.spent = 0.0
 
-    @property
-    def spent(self) -> float:
-        return self._descent.spent if self._descent else 0.0
-
-    def weights(self, lambda_: float) -> Floats:
+    def coefficients(self, lambda_: float) -> Floats:
         """For the unscaled terms. Each λ starts from the one before."""
         # Without a penalty there may be no optimum, and the end must not depend on the other λs.
-        descent = self._descent if lambda_ and self._descent else self._begin(lambda_)
-        while True:
-            try:
-                found = descent.design.to_scaled(descent.minimise(lambda_))
-                return self._examples.scaling.unscaled(found)
-            except Imprecise:
-                if descent.design.whitened:
-                    raise NotConverged from None
-            reached = descent.design.to_scaled(descent.point.weights)
-            # The old terms are let go before the new ones are built.
-            del descent
-            self._stage, self._descent = self._stage + 1, None
-            design = self._design()
-            self._descent = descent = Descent(design, design.from_scaled(reached))
+        if self._descent is None or not lambda_:
+            self._restart(self._cheapest, self._start)
+        while (found := self._minimised(lambda_ / self._basis.mean_weight)) is None:
+            if self._precision is Precision.WHITENED:
+                raise NotConverged
+            assert self._descent
+            self._restart(Precision(self._precision + 1), self._descent.reached)
+        unscaled = self._examples.scaling.unscaled(found)
+        return _over_all_classes(unscaled, self._present, self._data.classes)
 
-    def _begin(self, lambda_: float) -> Descent:
-        design = (
-            self._descent.design if self._descent and self._stage == self._first_stage else None
-        )
-        self._stage, self._descent = self._first_stage, None
-        sample, design = self._on_sample(lambda_), design or self._design()
-        start = sample.design.to_scaled(sample.point.weights) if sample else self._start
-        self._descent = Descent(design, design.from_scaled(start))
-        if sample:
-            self._descent.borrow(sample, lambda_)
-        return self._descent
-
-    def _on_sample(self, lambda_: float) -> Descent | None:
-        """With very many rows, a fit on a sample gives a start and a Hessian for little work."""
-        examples = self._examples
-        step = len(examples.rows) // max(LEAST_SAMPLE_ROWS, 100 * examples.terms.width)
-        if step < 6 or len(np.unique(examples.y[::step])) <= examples.y.max():
+    def _minimised(self, lambda_: float) -> Floats | None:
+        assert self._descent
+        before = self._descent.spent
+        try:
+            return self._descent.design.to_scaled(self._descent.minimise(lambda_))
+        except Imprecise:
             return None
-        sample = replace(examples, rows=examples.rows[::step], y=examples.y[::step])
-        descent = Descent(Design(sample, np.float64), self._start)
-        with suppress(Imprecise, NotConverged):
-            descent.minimise(max(lambda_ / step, 1.0))
-        return descent
+        finally:
+            self.spent += self._descent.spent - before
 
-    def _design(self) -> Design:
-        dtype = np.float64 if self._stage else np.float32
-        return Design(self._examples, dtype, self._spectrum() if self._stage == 2 else None)
+    def _restart(self, precision: Precision, start: Floats) -> None:
+        # The old terms are let go before the new ones are built.
+        self._precision, self._descent = precision, None
+        dtype = np.float32 if precision is Precision.SINGLE else np.float64
+        spectrum = self._spectrum() if precision is Precision.WHITENED else None
+        design = Design(self._examples, dtype, spectrum)
+        self._descent = Descent(design, design.from_scaled(start))
 
     def _spectrum(self) -> Spectrum:
-        basis, terms, check_cancelled = (
-            self._basis,
-            self._examples.terms,
-            self._examples.check_cancelled,
-        )
-        nothing = np.zeros(terms.table.rows)
+        basis, terms, check = self._basis, self._examples.terms, self._examples.check_cancelled
+        degree, no_target = terms.degree, np.zeros(terms.table.rows)
         if terms.width > len(basis.train):
-            return Wide(basis, terms.degree, nothing, check_cancelled).spectrum(
-                terms.degree, self._tolerance
-            )
-        tall = Tall(Summaries([basis], terms.degree, nothing), 0, basis, check_cancelled)
-        return tall.spectrum(terms.degree, self._tolerance)
+            return Wide(basis, degree, no_target, check).spectrum(degree, self._tolerance)
+        summed = Grams([basis], degree, no_target, self._data.weights, check).of(basis)
+        return Tall(basis, degree, no_target, summed, check).spectrum(degree, self._tolerance)
 
 
-def _over_all_classes(weights: Floats, present: Ints, classes: int) -> Floats:
+def _over_all_classes(coefficients: Floats, present: Ints, classes: int) -> Floats:
     if len(present) == classes:
-        return weights
-    widened = np.zeros((classes, weights.shape[1]))
+        return coefficients
+    if len(present) == 2:
+        coefficients = np.concatenate([-coefficients, coefficients]) / 2
+    widened = np.zeros((classes, coefficients.shape[1]))
     widened[:, 0] = ABSENT
-    widened[present] = weights if len(present) > 2 else np.concatenate([-weights, weights]) / 2
+    widened[present] = coefficients
     return widened

@@ -1,7 +1,6 @@
 """Products of numeric columns, by degree and then in scikit-learn's order."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import combinations_with_replacement
 from math import comb
 
@@ -20,8 +19,7 @@ def factors(variables: int, degree: int) -> Iterator[tuple[int, ...]]:
         yield from combinations_with_replacement(range(variables), each)
 
 
-@lru_cache(maxsize=64)
-def recipe(variables: int, degree: int) -> tuple[tuple[int, slice, slice], ...]:
+def recipe(variables: int, degree: int) -> list[tuple[int, slice, slice]]:
     """Steps (variable, source, target) that build every degree above the first.
 
     The monomials that start with a variable are that variable times the last ones of the degree
@@ -34,7 +32,7 @@ def recipe(variables: int, degree: int) -> tuple[tuple[int, slice, slice], ...]:
             size = comb(variables - variable + below - 1, below)
             steps.append((variable, slice(end - size, end), slice(start, start + size)))
             start += size
-    return tuple(steps)
+    return steps
 
 
 def expand(powers: Floats, variables: int, degree: int) -> None:

@@ -1,46 +1,44 @@
 """Ridge regression for a whole grid of degrees, λs and folds."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from engine.arrays import Floats
 from engine.context import CancelCheck
+from engine.data.training_data import TrainingData
 from engine.families.polynomial.basis import Basis
 from engine.families.polynomial.least_squares import Tall, Wide
-from engine.families.polynomial.sharing import Summaries, summaries_for
-from engine.families.polynomial.solutions import Solution, lambda_paths
-from schemas.candidates import Polynomial
+from engine.families.polynomial.paths import LambdaPath, Solution
+from engine.families.polynomial.sharing import Grams
 
 
 def solve(
-    specs: Mapping[int, Polynomial],
+    paths: Sequence[LambdaPath],
     bases: Sequence[Basis],
-    wanted: range,
-    y: Floats,
+    data: TrainingData,
     check_cancelled: CancelCheck,
-) -> Iterator[tuple[int, list[Solution]]]:
-    """Each wanted position in `bases` with its solutions. The others only share in the pass."""
-    paths = lambda_paths(specs)
-    rows = max(len(bases[fold].train) for fold in wanted)
-    degrees = {path.degree for path in paths}
-    tall = {degree for degree in degrees if bases[0].terms.up_to(degree).width <= rows}
-    summarise = Summaries if len(wanted) == len(bases) else summaries_for
-    summaries = summarise(bases, max(tall), y) if tall else None
-    for fold in wanted:
-        basis = bases[fold]
-        problem: Tall | Wide | None = (
-            Tall(summaries, fold, basis, check_cancelled) if summaries else None
-        )
+) -> Iterator[tuple[Basis, list[Solution]]]:
+    # Centred, y keeps its digits in sums of squares.
+    offset = np.average(data.y[bases[0].train], weights=bases[0].weights)
+    y, rows = data.y - offset, max(len(basis.train) for basis in bases)
+    tall = [path for path in paths if bases[0].terms.up_to(path.degree).width <= rows]
+    wide = paths[len(tall) :]
+    grams = Grams(bases, tall[-1].degree, y, data.weights, check_cancelled) if tall else None
+    for basis in bases:
+        problems: list[Tall | Wide] = []
+        if grams:
+            summed = grams.of(basis)
+            problems += [Tall(basis, tall[-1].degree, y, summed, check_cancelled)] * len(tall)
+        if wide:
+            problems += [Wide(basis, wide[-1].degree, y, check_cancelled)] * len(wide)
         solutions = []
-        for path in paths:
+        for path, problem in zip(paths, problems, strict=True):
             check_cancelled()
-            if not problem or not (path.degree in tall or isinstance(problem, Wide)):
-                problem = Wide(basis, max(degrees), y, check_cancelled)
-            solved = problem.path(path.degree, np.array(list(path.indices)), path.tolerance)
-            mean_squares = (solved.residuals / len(basis.train)).tolist()
-            solutions += [
-                Solution(indices, path.degree, solved.weights[at : at + 1], mean_squares[at])
-                for at, indices in enumerate(path.indices.values())
-            ]
-        yield fold, solutions
+            lambdas = np.array(list(path.indices)) / basis.mean_weight
+            coefficients, residuals = problem.path(path.degree, lambdas, path.tolerance)
+            coefficients[:, 0] += offset
+            mean_squares = (residuals / len(basis.train)).tolist()
+            for at, indices in enumerate(path.indices.values()):
+                own = coefficients[at : at + 1]
+                solutions.append(Solution(indices, path.degree, own, mean_squares[at]))
+        yield basis, solutions

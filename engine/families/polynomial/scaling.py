@@ -1,13 +1,12 @@
 """The last scaling: each term to mean 0 and variance 1 on the training rows."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from engine.arrays import Floats
-from engine.families.polynomial.blocks import Block
+from engine.arrays import Floats, Ints
+from engine.context import CancelCheck
 from engine.families.polynomial.terms import Terms
 
 EPSILON = float(np.finfo(np.float64).eps)
@@ -37,9 +36,9 @@ class Scaling:
     def up_to(self, width: int) -> "Scaling":
         return Scaling(self.mean[:width], self.spread[:width])
 
-    def unscaled(self, weights: Floats) -> Floats:
-        """Weights for the terms as they are, from rows of weights for the scaled terms."""
-        unscaled = weights * self.inverse
+    def unscaled(self, coefficients: Floats) -> Floats:
+        """Rows of coefficients for the terms as they are, from those for the scaled terms."""
+        unscaled = coefficients * self.inverse
         unscaled[:, 0] -= unscaled @ self.mean
         return unscaled
 
@@ -48,14 +47,14 @@ class Scaling:
         return (sums - sums[..., :1] * self.mean) * self.inverse
 
     def nulls(self, terms: Terms) -> Floats:
-        """Orthonormal rows of weights that are known to change no score.
+        """Orthonormal rows of coefficients that are known to change no score.
 
-        A term may be constant, and a category's indicators may add up to one.
+        A term may be constant, and a one-hot group may add up to one.
         """
         constant = np.flatnonzero(self.spread == 0)
         full = [
             span
-            for span in terms.category_spans
+            for span in terms.one_hot_spans
             if self.mean[span].sum() > 1 - 1e-12 and self.spread[span].any()
         ]
         nulls = np.zeros((len(full) + len(constant), len(self.mean)))
@@ -65,22 +64,19 @@ class Scaling:
         return nulls
 
 
-def measure(blocks: Iterable[Block], width: int, first: int = 0) -> Scaling:
-    """From the blocks, which this overwrites. Terms before `first` are passed over."""
-    centre, sums, squares = np.zeros((3, width))
-    rows = 0
-    for block in blocks:
-        start = max(first, block.dense_start)
-        values = block.dense[start - block.dense_start :]
-        if not rows:
+def measure(terms: Terms, rows: Ints, weights: Floats, check_cancelled: CancelCheck) -> Scaling:
+    centre, sums, squares = np.zeros((3, terms.width))
+    start = terms.dense_start
+    for block in terms.blocks(rows, check_cancelled):
+        values, own = block.dense, weights[block.span]
+        if block.span.start == 0:
             # Near the mean, so that the variance keeps its digits, and exact for a constant.
-            centre[start:] = values[:, 0] + (values - values[:, :1]).mean(axis=1)
-        rows += values.shape[1]
+            centre[start:] = values[:, 0] + (values - values[:, :1]) @ own / own.sum()
         values -= centre[start:, None]
-        sums[start:] += values.sum(axis=1)
-        squares[start:] += np.vecdot(values, values)
-        if first < block.dense_start:
-            sums[:start] += block.sparse.sum(axis=0)
-            squares[:start] = sums[:start]
-    mean = centre + sums / rows
-    return Scaling.of(mean, squares / rows - (sums / rows) ** 2, np.abs(mean), rows)
+        sums += block.sums(own[None])[0]
+        squares[start:] += np.square(values, out=values) @ own
+    # The sparse terms are 0 or 1, and so their own squares.
+    squares[:start] = sums[:start]
+    shift = sums / weights.sum()
+    mean = centre + shift
+    return Scaling.of(mean, squares / weights.sum() - shift**2, np.abs(mean), len(rows))

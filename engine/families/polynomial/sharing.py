@@ -1,184 +1,144 @@
-"""Every fold's summary from one pass over the rows.
+"""Every fold's Gram matrix from one pass over the rows.
 
-The rows that train the same folds form a segment, summarised once in terms that all folds can be
+The rows that train the same folds form a segment, summed once in terms that all folds can be
 written in. A fold adds up its segments and changes to its own terms: its first scaling is a
-triangular change of basis, and its categories are sums of finer ones. Fill values differ by fold,
-so each fold summarises the rows that have gaps itself.
+triangular change of basis, and its one-hot indicators are sums of finer ones. Where the folds
+encode a row differently, as they fill a missing value, each fold sums that row itself.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from weakref import WeakKeyDictionary
+from dataclasses import replace
 
 import numpy as np
 
-from engine.arrays import Floats, Ints
+from engine.arrays import Flags, Floats, Ints
 from engine.context import CancelCheck
-from engine.data.encoders import encoder_of
-from engine.families.polynomial import costs, monomials
+from engine.data.dense_inputs import DenseInputs
+from engine.data.encoders.base import OneHot
+from engine.families.polynomial import monomials, work
 from engine.families.polynomial.basis import Basis
-from engine.families.polynomial.summaries import GRAM, TRIANGLE, Form
-from engine.families.polynomial.terms import OneHot, Terms
+from engine.families.polynomial.terms import Terms
 
 MOST_SEGMENT_CELLS = 2**24
 # How much a change of basis may magnify rounding errors.
 MOST_GROWTH = 4.0
 
 
-@dataclass(frozen=True)
-class _Shared:
-    terms: Terms
-    segments: Sequence[Ints]
-    # For each fold, the segments that it trains on, and its training rows that are in none.
-    members: Sequence[Ints]
-    own: Sequence[Ints]
+class Grams:
+    """Weighted Gram matrices of [terms, y]."""
 
+    def __init__(
+        self,
+        bases: Sequence[Basis],
+        degree: int,
+        y: Floats,
+        weights: Floats,
+        check_cancelled: CancelCheck,
+    ) -> None:
+        self._degree, self._y, self._weights = degree, y, weights
+        self._check_cancelled = check_cancelled
+        self._common = bases[0].terms.up_to(degree)
+        # Each row's segment, and each segment's matrix. Rows in segment 0 are not shared.
+        self._segment_of: Ints = np.zeros(len(y), np.intp)
+        self._segments: dict[int, Floats] = {}
+        if len(bases) > 1 and work.sharing_pays(self._common.size(len(bases[-1].train))):
+            self._share(bases)
 
-class Summaries:
-    """For the folds of `bases`, by position."""
-
-    def __init__(self, bases: Sequence[Basis], degree: int, y: Floats) -> None:
-        self._trains = [basis.train for basis in bases]
-        self._terms = [basis.terms.up_to(degree) for basis in bases]
-        # What is summarised is y − level, which keeps its digits in sums of squares.
-        self.level = float(y[self._trains[0]].mean())
-        self._y = y - self.level
-        self._shared = _share(self._terms, self._trains)
-        self._segments: dict[Form, list[Floats]] = {}
-
-    def gram(self, fold: int, check_cancelled: CancelCheck) -> tuple[Floats, Floats]:
+    def of(self, basis: Basis) -> tuple[Floats, Floats]:
         """With the norm that each column's rounding errors are relative to."""
-        own = self._own(GRAM, fold, check_cancelled)
-        if not self._shared:
-            return own, np.sqrt(own.diagonal())
-        common = self._common(GRAM, fold, check_cancelled)
-        change = _change(self._shared.terms, self._terms[fold])
-        norms = np.hypot(np.sqrt(common.diagonal()) @ np.abs(change), np.sqrt(own.diagonal()))
-        return own + GRAM.changed(common, change), norms
+        terms, segments = basis.terms.up_to(self._degree), self._segment_of[basis.train]
+        gram = self._summed(terms, basis.train[segments == 0])
+        norms = np.sqrt(gram.diagonal())
+        if members := [each for each in np.flatnonzero(np.bincount(segments)).tolist() if each]:
+            # Added up, and not subtracted from a total, which would lose digits.
+            common = np.sum([self._segments[each] for each in members], axis=0)
+            change = _change(self._common, terms)
+            norms = np.hypot(norms, np.sqrt(common.diagonal()) @ np.abs(change))
+            gram += change.T @ common @ change
+        return gram / basis.mean_weight, norms / np.sqrt(basis.mean_weight)
 
-    def triangle(self, fold: int, check_cancelled: CancelCheck) -> Floats:
-        own = self._own(TRIANGLE, fold, check_cancelled)
-        if not self._shared:
-            return own
-        common = self._common(TRIANGLE, fold, check_cancelled)
-        change = _change(self._shared.terms, self._terms[fold])
-        return TRIANGLE.joined([TRIANGLE.changed(common, change), own])
+    def _share(self, bases: Sequence[Basis]) -> None:
+        first, folds = self._common, [basis.terms for basis in bases]
+        if not all(_alike(first, other) for other in folds):
+            return
+        groups = {at: _finest([each.one_hots[at] for each in folds]) for at in first.one_hots}
+        common = replace(first, one_hots=groups)
+        segment_of = _segments(bases, _encoded_differently(folds))
+        count = int(segment_of.max())
+        too_many = count > 2 * len(bases) + 1 or count * common.width**2 > MOST_SEGMENT_CELLS
+        if too_many or common.width > 2 * first.width:
+            return
+        self._common, self._segment_of = common, segment_of
+        for segment in range(1, count + 1):
+            self._segments[segment] = self._summed(common, np.flatnonzero(segment_of == segment))
 
-    def _own(self, form: Form, fold: int, check_cancelled: CancelCheck) -> Floats:
-        rows = self._shared.own[fold] if self._shared else self._trains[fold]
-        return form.of_rows(self._terms[fold], self._y, rows, check_cancelled)
-
-    def _common(self, form: Form, fold: int, check_cancelled: CancelCheck) -> Floats:
-        shared = self._shared
-        assert shared
-        if form not in self._segments:
-            self._segments[form] = [
-                form.of_rows(shared.terms, self._y, rows, check_cancelled)
-                for rows in shared.segments
-            ]
-        # Added up, and not subtracted from a total, which would lose digits.
-        return form.joined(self._segments[form][segment] for segment in shared.members[fold])
-
-
-# By the last of their bases. A hit gives the very numbers that a miss would work out.
-_LATEST: WeakKeyDictionary[Basis, tuple[object, Floats, Summaries]] = WeakKeyDictionary()
-
-
-def summaries_for(bases: Sequence[Basis], degree: int, y: Floats) -> Summaries:
-    """Kept for the winner's refit on all rows, which then needs no pass over them."""
-    key = degree, [basis.terms for basis in bases]
-    latest = _LATEST.get(bases[-1])
-    if not latest or latest[0] != key or latest[1] is not y:
-        latest = _LATEST[bases[-1]] = key, y, Summaries(bases, degree, y)
-    return latest[2]
-
-
-def _share(terms: Sequence[Terms], trains: Sequence[Ints]) -> _Shared | None:
-    """None where the folds' terms are too unlike, or sharing would save nothing."""
-    first = terms[0]
-    if len(terms) < 2 or not costs.sharing_pays(first.width, first.cells, len(trains[-1])):
-        return None
-    if not all(_alike(first, other) for other in terms):
-        return None
-    table = first.table
-    gaps = np.zeros(table.rows, bool)
-    for name in {column.name for each in terms for column in each.numbers if column.indicator}:
-        gaps |= table.blanks(name)
-    complete = [train[~gaps[train]] for train in trains] if gaps.any() else trains
-
-    # A row's label has a bit for each fold that trains on it.
-    segment: Ints = np.zeros(table.rows, np.intp)
-    count = 1
-    for rows in complete:
-        segment[rows] += count
-        count *= 2
-        if count > 2**16:
-            segment, count = _renumbered(segment)
-    segment, count = _renumbered(segment)
-    common = replace(first, categories=list(map(_finest, *(each.categories for each in terms))))
-    too_many = count > 2 * len(terms) + 2 or count * common.width**2 > MOST_SEGMENT_CELLS
-    if too_many or common.width > 2 * first.width or not all(map(len, complete)):
-        return None
-    # Segment 0 holds the rows that no fold takes.
-    segments = [np.flatnonzero(segment == each) for each in range(1, count)]
-    samples = np.array([rows[0] for rows in segments])
-    members = [
-        np.flatnonzero(rows.take(np.searchsorted(rows, samples), mode="clip") == samples)
-        for rows in complete
-    ]
-    own = [train[gaps[train]] for train in trains]
-    return _Shared(common, segments, members, own)
-
-
-def _renumbered(labels: Ints) -> tuple[Ints, int]:
-    """Consecutive labels, of which 0 stays 0, and how many there are."""
-    used = np.bincount(labels) > 0
-    used[0] = True
-    return (used.cumsum() - 1)[labels], int(used.sum())
+    def _summed(self, terms: Terms, rows: Ints) -> Floats:
+        gram = np.zeros((terms.width + 1, terms.width + 1))
+        weights, y = self._weights[rows], self._y[rows]
+        weighted_y = weights * y
+        for block in terms.blocks(rows, self._check_cancelled):
+            block.add_gram(gram[:-1, :-1], weights[block.span])
+            gram[-1, :-1] += block.sums(weighted_y[None, block.span])[0]
+        gram[-1, -1] = weighted_y @ y
+        gram[:, -1] = gram[-1]
+        return gram
 
 
 def _alike(first: Terms, other: Terms) -> bool:
-    apart = np.abs(first.mean - other.mean) / np.minimum(first.scale, other.scale)
-    ratios = np.abs(np.log(first.scale) - np.log(other.scale))
-    return bool(
-        not len(other.knots)
-        and all(a.periods == b.periods for a, b in zip(first.numbers, other.numbers, strict=True))
-        and 1 + 2 * apart.max(initial=0) <= MOST_GROWTH ** (1 / first.degree)
-        and ratios.max(initial=0) * first.degree <= 10
-    )
+    """Whether a change of basis leads from one to the other, and keeps its digits."""
+    if len(first.knots) or len(other.knots) or first.others.widths != other.others.widths:
+        return False
+    for at, group in first.one_hots.items():
+        if not np.array_equal(group.cells, other.one_hots[at].cells):
+            return False
+    shifts = np.abs(first.mean - other.mean) / np.minimum(first.scale, other.scale)
+    stretches = np.abs(np.log(first.scale) - np.log(other.scale))
+    near = 1 + 2 * shifts.max(initial=0) <= MOST_GROWTH ** (1 / first.degree)
+    return bool(near and stretches.max(initial=0) * first.degree <= 10)
 
 
-def _finest(*folds: OneHot) -> OneHot:
+def _encoded_differently(folds: Sequence[Terms]) -> Flags:
+    """For each row, whether its inputs depend on the fold."""
+    table = folds[0].table
+    rows, differs = np.arange(table.rows), np.zeros(table.rows, bool)
+    for encoders in zip(*(each.others.encoders for each in folds), strict=True):
+        first, *others = (DenseInputs([each]).matrix(table, rows) for each in encoders)
+        for other in others:
+            differs |= (other != first).any(axis=1)
+    return differs
+
+
+def _segments(bases: Sequence[Basis], left_out: Flags) -> Ints:
+    """Consecutive labels, equal for rows that train the same folds, and 0 for those of none."""
+    labels: Ints = np.zeros(len(left_out), np.intp)
+    for basis in bases:
+        labels *= 2
+        labels[basis.train] += 1
+        labels[left_out] = 0
+        used = np.bincount(labels) > 0
+        used[0] = True
+        labels = (used.cumsum() - 1)[labels]
+    return labels
+
+
+def _finest(folds: Sequence[OneHot]) -> OneHot:
     """An indicator for each set of values that every fold treats alike."""
-    positions, width = folds[0].positions, 0
-    for fold in folds:
-        kinds, positions = np.unique(
-            positions * (fold.width + 1) + fold.positions, return_inverse=True
-        )
-        width = len(kinds)
-    return OneHot(folds[0].name, positions, width)
+    kinds, positions = np.unique([each.positions for each in folds], axis=1, return_inverse=True)
+    return OneHot(folds[0].cells, positions.ravel(), kinds.shape[1])
 
 
 def _change(common: Terms, own: Terms) -> Floats:
-    """[own terms, y] = [common terms, y] @ this, for rows without gaps."""
+    """[own terms, y] = [common terms, y] @ this, for the rows that all folds encode alike."""
     change = np.zeros((common.width + 1, own.width + 1))
     change[-1, -1] = 1
-    for index, (fine, coarse) in enumerate(zip(common.categories, own.categories, strict=True)):
+    for index, at in enumerate(common.one_hots):
+        fine, coarse = common.one_hots[at], own.one_hots[at]
         kept = coarse.positions < coarse.width
-        part = change[common.category_spans[index], own.category_spans[index]]
+        part = change[common.one_hot_spans[index], own.one_hot_spans[index]]
         part[fine.positions[kept], coarse.positions[kept]] = 1
-    change[_waves(common), _waves(own)] = 1
+    indicators = np.arange(own.others.width.indicators)
+    change[common.indicators_start + indicators, own.indicators_start + indicators] = 1
     slopes, shifts = common.scale / own.scale, (common.mean - own.mean) / own.scale
     powers = [[0, *range(each.powers_start, each.width)] for each in (common, own)]
     change[np.ix_(*powers)] = monomials.substitution(slopes, shifts, own.degree)
     return change
-
-
-def _waves(terms: Terms) -> list[int]:
-    """Where the dates' sines and cosines are. The other indicators are 0 without gaps."""
-    waves: list[int] = []
-    start = terms.indicators_start
-    for column in terms.numbers:
-        waves += range(start, start + 2 * len(column.periods))
-        start += encoder_of(column).width.indicators
-    return waves

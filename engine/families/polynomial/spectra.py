@@ -4,17 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg.lapack import dpocon, dpotrf, dpotrs
 
 from engine.arrays import Floats
 from engine.context import CancelCheck
+from engine.families.polynomial import work
 from engine.families.polynomial.scaling import EPSILON
+from engine.search import costs
 
-# The largest relative error accepted in the weights, along the worst direction.
+# The largest relative error accepted in the coefficients, along the worst direction.
 ACCURACY = 1e-8
-# An eigendecomposition costs about as much as this many Cholesky factorisations.
-MOST_CHOLESKYS = 10
-# Below this size either takes less time than importing SciPy.
-LEAST_CHOLESKY_SIZE = 250
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,7 @@ class Spectrum:
 
 
 @dataclass(frozen=True)
-class Normal:
+class NormalEquations:
     """The Gram matrix AᵀA of some A whose columns, or rows, are the scaled terms."""
 
     gram: Floats
@@ -45,7 +44,8 @@ class Normal:
 
     def solve(self, right: Floats, lambdas: Floats, check_cancelled: CancelCheck) -> Floats | None:
         """The minimum-norm (AᵀA + λ)⁺·right for each λ, or None if rounding would show in it."""
-        few = len(self.gram) >= LEAST_CHOLESKY_SIZE and len(lambdas) <= MOST_CHOLESKYS
+        side = len(self.gram)
+        few = len(lambdas) * costs.seconds(work.cholesky(side)) < costs.seconds(work.eigen(side))
         if few and (solved := self._by_cholesky(right, lambdas, check_cancelled)) is not None:
             return solved
         spectrum = self.spectrum(lambdas.min())
@@ -77,8 +77,6 @@ class Normal:
     def _by_cholesky(
         self, right: Floats, lambdas: Floats, check_cancelled: CancelCheck
     ) -> Floats | None:
-        from scipy.linalg.lapack import dpocon, dpotrf, dpotrs
-
         gram, solved = self._with_nulls(1), np.empty((len(lambdas), len(right)))
         for out, lambda_ in zip(solved, lambdas, strict=True):
             check_cancelled()
@@ -98,16 +96,17 @@ def default_tolerance(rows: int, terms: int) -> float:
 
 
 def singular(
-    matrix: Floats, rows: int, coarseness: Floats, tolerance: float | None
+    matrix: Floats, rows: int, magnification: Floats, tolerance: float | None
 ) -> tuple[Floats, Spectrum]:
     """The left vectors and spectrum of `rows` rows of scaled terms, or of their triangle.
 
-    A term's `coarseness` is its size over its spread: centring magnifies its rounding that much,
-    and a direction no longer than its terms' rounding is cut whatever the tolerance.
+    Centring magnifies a term's rounding by its size over its spread, which is `magnification`.
+    A direction no longer than its terms' rounding is cut whatever the tolerance.
     """
     left, values, directions = np.linalg.svd(matrix, full_matrices=False)
     tolerance = max(tolerance or 0, default_tolerance(rows, matrix.shape[1]))
-    rounding = EPSILON * max(8 * rows**0.5, rows) * np.linalg.norm(directions * coarseness, axis=1)
+    magnified = np.linalg.norm(directions * magnification, axis=1)
+    rounding = EPSILON * max(8 * rows**0.5, rows) * magnified
     kept = values > np.maximum(tolerance * values.max(initial=0), rounding)
     # Centred rows add up to zero.
     kept[rows - 1 :] = False
