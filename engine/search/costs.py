@@ -39,22 +39,22 @@ RATES: dict[str, float] = {
     "reference.kernel_pair": 2e-7,
     "reference.prediction": 1e-8,
     # Polynomials.
-    "polynomial.fit": 2e-4,
+    "polynomial.fit": 4.3e-4,
     # What a further unit adds to a job.
-    "polynomial.unit": 4e-2,
+    "polynomial.unit": 2e-2,
     # The overhead of one step in NumPy, whatever its size.
-    "polynomial.call": 5e-5,
+    "polynomial.call": 2e-5,
     # Encoding a raw cell, building a term of a row, and a multiplication in a matrix product.
-    "polynomial.cell": 2e-8,
+    "polynomial.cell": 9.7e-9,
     "polynomial.term": 5e-10,
-    "polynomial.product": 2.2e-11,
+    "polynomial.product": 1.3e-11,
     # For each entry of a square matrix, and for its side cubed.
-    "polynomial.entry": 3e-9,
-    "polynomial.cholesky": 8e-12,
-    "polynomial.eigen": 9e-11,
+    "polynomial.entry": 1.4e-9,
+    "polynomial.cholesky": 4.8e-12,
+    "polynomial.eigen": 5e-11,
     # A pass of logistic regression, for each term and each score.
-    "polynomial.gradient": 9e-11,
-    "polynomial.probability": 5e-9,
+    "polynomial.gradient": 4.5e-11,
+    "polynomial.probability": 2.5e-9,
     # Networks.
     "network.fit": 5e-3,
     "network.early_stopping": 7e-2,

@@ -18,9 +18,10 @@ NEXT_LAMBDA = 0.1
 def batches(specs: Sequence[Polynomial], data: TrainingData) -> list[Batch]:
     """Specs that share work stay together, and groups too small for a unit join each other."""
     groups: dict[tuple[int, bool, int], list[int]] = {}
+    highest = max(spec.degree for spec in specs)
     for index, spec in enumerate(specs):
-        # Ridge finds every degree in the highest one's Gram matrix.
-        degree = spec.degree if data.classes else 0
+        # Ridge's lower degrees share one Gram matrix, on another worker than the highest.
+        degree = spec.degree if data.classes or spec.degree == highest else 0
         groups.setdefault((spec.knots, spec.standardize_first, degree), []).append(index)
 
     # A unit has its own overhead, and may make one more worker decode the table.

@@ -45,8 +45,7 @@ class Block:
 
     def add_gram(self, gram: Array, weights: Array) -> None:
         """Add the weighted sum over the examples of each product of two terms."""
-        start, roots = self.dense_start, np.sqrt(weights)
-        dense = self.dense if (weights == 1).all() else self.dense * roots
+        start, dense = self.dense_start, times_roots(self.dense, weights)
         gram[start:, start:] += dense @ dense.T
         if self.sparse is not None:
             weighted = self.sparse.T.tocsr()
@@ -61,6 +60,11 @@ class Block:
         if self.sparse is None:
             return self.dense
         return np.vstack([self.sparse.T.toarray(), self.dense])
+
+
+def times_roots(dense: Array, weights: Array) -> Array:
+    """Each example times the root of its weight, so that products of two terms are weighted."""
+    return dense if (weights == 1).all() else dense * np.sqrt(weights)
 
 
 def sparse_ones(positions: Ints, width: int) -> csr_array:

@@ -21,9 +21,6 @@ from engine.families.polynomial.spectra import (
     singular,
 )
 
-# The columns that LAPACK's QR takes at a time.
-QR_PANEL = 16
-
 
 class Tall:
     """More rows than terms: from the Gram matrix, or from the QR triangle where that is poor."""
@@ -102,7 +99,9 @@ class Tall:
         """R of [terms, y] = QR. Its rows after the constant's are those of the centred columns."""
         basis, terms = self._basis, self._basis.terms.up_to(self._degree)
         triangle = np.zeros((terms.width + 1, terms.width + 1), order="F")
-        y, roots, panel = self._y[basis.train], np.sqrt(basis.weights), min(terms.width, QR_PANEL)
+        y, roots = self._y[basis.train], np.sqrt(basis.weights)
+        # The columns that LAPACK takes at a time. Few terms go faster in narrow panels.
+        panel = min(terms.width, 8 if terms.width < 100 else 32)
         for block in terms.blocks(basis.train, self._check_cancelled):
             more = np.vstack([block.full(), y[block.span]])
             more *= roots[block.span]

@@ -22,7 +22,7 @@ from engine.search import costs
 # With fewer rows × terms, a pass is all overhead and float32 gains nothing.
 LEAST_SINGLE_CELLS = 2**17
 # Solutions are scored together, but in time for a deadline: after this many units' overhead.
-UNITS_HELD = 6
+UNITS_HELD = 10
 # The intercept of a class that no training row has. Its probability is exactly 0.
 ABSENT = -1e30
 NOT_CONVERGED = "The fit did not converge. Raise `lambda`, or lower `degree`."

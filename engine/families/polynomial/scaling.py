@@ -7,11 +7,13 @@ import numpy as np
 
 from engine.arrays import Floats, Ints
 from engine.context import CancelCheck
+from engine.families.polynomial.blocks import times_roots
 from engine.families.polynomial.terms import Terms
 
 EPSILON = float(np.finfo(np.float64).eps)
 # The squares of terms beyond this, or below its inverse, are not safe in float64.
 LARGEST_TERM = 1e150
+CENTRING_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -71,10 +73,12 @@ def measure(terms: Terms, rows: Ints, weights: Floats, check_cancelled: CancelCh
         values, own = block.dense, weights[block.span]
         if block.span.start == 0:
             # Near the mean, so that the variance keeps its digits, and exact for a constant.
-            centre[start:] = values[:, 0] + (values - values[:, :1]) @ own / own.sum()
+            some = values[:, :CENTRING_ROWS]
+            centre[start:] = some[:, 0] + np.average(some - some[:, :1], 1, own[:CENTRING_ROWS])
         values -= centre[start:, None]
         sums += block.sums(own[None])[0]
-        squares[start:] += np.square(values, out=values) @ own
+        weighted = times_roots(values, own)
+        squares[start:] += np.vecdot(weighted, weighted)
     # The sparse terms are 0 or 1, and so their own squares.
     squares[:start] = sums[:start]
     shift = sums / weights.sum()

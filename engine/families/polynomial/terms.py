@@ -140,8 +140,7 @@ class Terms:
         out[: self.hinges_start - first] = values[variables:]
         np.subtract(values[:variables], self.mean[:, None], out=powers[:variables])
         powers[:variables] /= self.scale[:, None]
-        np.subtract(powers[self.bent], self.knots[:, None], out=hinges)
-        np.maximum(hinges, 0, out=hinges)
+        np.maximum(powers[self.bent] - self.knots[:, None], 0, out=hinges)
         monomials.expand(powers, variables, self.degree)
 
 

@@ -88,8 +88,8 @@ def sharing_pays(size: Size) -> bool:
 
 
 def refit_pays(size: Size) -> bool:
-    """Whether solving a grid on all rows, from the folds' sums, costs far less than a new pass."""
-    return 10 * costs.seconds(eigen(size.terms)) < costs.seconds(gram(size))
+    """Whether solving a grid on all rows, from the folds' sums, costs less than a new pass."""
+    return 2 * costs.seconds(eigen(size.terms)) < costs.seconds(gram(size))
 
 
 def fit(spec: Polynomial, shape: Shape) -> Work:
@@ -103,7 +103,7 @@ def fit(spec: Polynomial, shape: Shape) -> Work:
     if not shape.classes:
         return total((1, encoding), (1, expansion(size)), (1, gram(size)), (2, cholesky(side)))
     # Typical counts, from the tables of benchmarks/calibrate.py.
-    passes = total((min(60, 12 + 2 * shape.outputs), gradient(size, shape.outputs)))
+    passes = total((min(40, 6 + shape.outputs), gradient(size, shape.outputs)))
     hessians = total((2, hessian(size._replace(terms=side), shape.outputs, coupled=False)))
     # The descent puts off Hessians that cost more than its passes, and takes more passes.
     rest = min(hessians, total((5, passes)), key=costs.seconds)
