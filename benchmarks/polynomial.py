@@ -159,7 +159,7 @@ CASES = {
         {"GridSearchCV": (ridge_grid_search, 20), **ridge_peers(2)},
     ),
     "mixed": (
-        "With gaps and two categories",
+        "With missing values and two categories",
         {"rows": 20_000, "numbers": 8, "mixed": True},
         ridge_peers(2),
     ),

@@ -102,7 +102,11 @@ def test_badly_conditioned_powers_keep_their_digits_across_folds():
     columns["z"] = columns["x"] + columns["z"] / 30
     y = np.sin(5 * columns["x"]) + random.normal(size=30_000) / 10
     data = make_data(columns, y, folds=3)
-    assert_as_scikit_learn(columns, data, grid([1, 5], [0, 1e-6]), checked=[2])
+    assert_as_scikit_learn(columns, data, grid([1, 5], [1e-6]), checked=[2])
+    # Without a penalty, x and z − x give the same polynomial. On x and z, the reference's own
+    # rounding would use up most of the tolerance.
+    apart = {"x": columns["x"], "z": columns["z"] - columns["x"]}
+    assert_as_scikit_learn(apart, data, grid([1, 5], [0]), checked=[2])
 
 
 @pytest.mark.parametrize(("rows", "numbers", "degrees"), [(40, 6, [1, 2, 3]), (400, 25, [1, 2])])

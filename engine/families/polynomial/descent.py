@@ -23,7 +23,7 @@ MOST_PASSES = 4_000
 MOST_UNPENALISED_PASSES = 600
 # A step is long enough once the slope along it is below this share of what it was.
 STEEP = 0.9
-# Converged: the next step promises this share of the cost, and moves no weight by much.
+# Converged: the next step promises this share of the cost, and moves no coefficient by much.
 TOLERANCE = 5e-9
 LAST_MOVE = 5e-5
 # A last step up to this long is taken without another pass over the rows.
@@ -111,7 +111,7 @@ class Descent:
             # The cost is at least as curved as the penalty, which bounds what is left to gain.
             least = np.where(self.design.penalty, lambda_ * self.design.penalty, min(lambda_, 1))
             return bool(lambda_ and (gradient**2 / least).sum() <= TOLERANCE * cost)
-        # A rare category of one class barely shows in the cost, yet its weight decides cv losses.
+        # A rare category of one class barely shows in the cost, yet it decides cv losses.
         largest = max(1.0, np.abs(self.point.coefficients).max())
         return bool(not lambda_ or np.abs(step).max() <= LAST_MOVE * largest)
 
@@ -123,6 +123,7 @@ class Descent:
         return coupled < np.inf and coupled <= max(spent, 3 * by_class)
 
     def _refresh(self, coupled: bool) -> Curvature:
+        # The old matrices are let go before the new ones are built.
         self._curvature = None
         self._curvature = curvature(self.design, self.point.coefficients, coupled)
         self._moves.clear()
@@ -135,15 +136,15 @@ class Descent:
         rest, undo = gradient.copy(), []
         for move in reversed(self._moves):
             change = move.change + penalty * move.step
-            bend = np.vdot(move.step, change)
-            share = np.vdot(move.step, rest) / bend
+            curving = np.vdot(move.step, change)
+            share = np.vdot(move.step, rest) / curving
             rest -= share * change
-            undo.append((move.step, change, bend, share))
+            undo.append((move.step, change, curving, share))
         solved = inverse(rest) if inverse else rest / (self._typical_curvature() + penalty)
         if len(solved) > 1:
             solved -= solved.mean(axis=0)
-        for step, change, bend, share in reversed(undo):
-            solved += (share - np.vdot(change, solved) / bend) * step
+        for step, change, curving, share in reversed(undo):
+            solved += (share - np.vdot(change, solved) / curving) * step
         return solved
 
     def _typical_curvature(self) -> float:
@@ -181,9 +182,8 @@ class Descent:
                 length *= min(max(lowest, 0.03), 0.5)
         if best is None:
             return False
-        move = _Move(
-            best.coefficients - self.point.coefficients, best.gradient - self.point.gradient
-        )
+        taken = best.coefficients - self.point.coefficients
+        move = _Move(taken, best.gradient - self.point.gradient)
         if np.vdot(move.step, move.change) > 0:
             self._moves.append(move)
         self.point = best

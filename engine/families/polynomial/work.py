@@ -102,7 +102,7 @@ def fit(spec: Polynomial, shape: Shape) -> Work:
     }
     if not shape.classes:
         return total((1, encoding), (1, expansion(size)), (1, gram(size)), (2, cholesky(side)))
-    # Typical counts, from the tables of benchmarks/calibrate.py.
+    # With these counts, the estimates fit the tables of benchmarks/calibrate.py.
     passes = total((min(40, 6 + shape.outputs), gradient(size, shape.outputs)))
     hessians = total((2, hessian(size._replace(terms=side), shape.outputs, coupled=False)))
     # The descent puts off Hessians that cost more than its passes, and takes more passes.
