@@ -1,96 +1,146 @@
-"""A boosting grid of 3 rates × 3 sizes × 4 iteration counts on 5 folds, against GridSearchCV.
+"""Boosting on 5 folds against LightGBM itself.
 
-Ours runs over HTTP, from the upload to the stored winner. GridSearchCV gets the same folds and
-every core, with its processes already started, and also refits its winner.
+    python -m benchmarks.boosting FOLDER_OF_REAL_TABLES [TABLE ...]
+
+Ours runs over HTTP, from submitting to the stored winner, with the table uploaded. The peers get
+the same folds and both cores, with their processes already started, and also refit their winner.
+Categories are given to both as whole numbers, so that the errors can be compared.
 """
 
 import io
 import sys
+from itertools import product
+from pathlib import Path
+from statistics import median
 
+import lightgbm
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from joblib import Parallel, delayed
+from sklearn.metrics import log_loss, mean_squared_error
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 
+from benchmarks.automl.tables import load
 from benchmarks.timing import print_header, print_row, service, timed
 
-TARGET = 2
-# Rows, columns and classes.
-CASES = {
-    "small": (1_000, 8, 0),
-    "regression": (20_000, 10, 0),
-    "two_classes": (10_000, 20, 2),
-}
-# Each of our parameters, with scikit-learn's name for it and its values.
+TABLES = ["ames_housing", "phoneme", "california_housing", "adult", "diamonds"]
+# The grid takes GridSearchCV minutes on the others.
+GRID_TABLES = ["phoneme", "california_housing"]
+REPEATS = 3
+SIZES = {"max_leaves": [15, 31, 63], "iterations": [300]}
 GRID = {
-    "learning_rate": ("learning_rate", [0.03, 0.1, 0.3]),
-    "max_leaves": ("max_leaf_nodes", [7, 15, 31]),
-    "iterations": ("max_iter", [25, 50, 100, 200]),
+    "learning_rate": [0.03, 0.1, 0.3],
+    "max_leaves": [7, 15, 31],
+    "iterations": [25, 50, 100, 200],
+}
+THEIR_NAMES = {
+    "learning_rate": "learning_rate",
+    "max_leaves": "num_leaves",
+    "iterations": "n_estimators",
 }
 
 
-def make_table(rows, columns, classes):
-    random = np.random.default_rng(0)
-    x = random.normal(size=(rows, columns)).round(4)
-    y = x[:, 0] * x[:, 1] + np.sin(2 * x[:, 2]) + x[:, 3] + random.normal(size=rows) / 2
-    table = pd.DataFrame(x).add_prefix("x")
-    return table.assign(y=(y > 0).astype(int) if classes else y.round(4))
+def numeric_table(folder, name):
+    problem = load(folder, name)
+    table = pd.concat([problem.train, problem.test]).rename(columns={problem.target: "target"})
+    classifies = problem.task == "classification"
+    for column in table:
+        if table[column].dtype.kind not in "if" or (classifies and column == "target"):
+            table[column] = pd.factorize(table[column])[0]
+    return table, classifies
 
 
-def ours(client, table, classes):
-    grid = {name: values for name, (_, values) in GRID.items()}
-    return client.succeed(
-        table,
-        target="y",
-        metric="log_loss" if classes else "mse",
-        split={"folds": 5},
-        candidates=[{"family": "boosting", **grid}],
-        diagnose=False,
-    )
+def ours(client, dataset, table, classifies, grid):
+    spec = {
+        "target": "target",
+        "features": list(table.columns.drop("target")),
+        "task": "classification" if classifies else "regression",
+        "metric": "log_loss" if classifies else "mse",
+        "split": {"folds": 5},
+        "candidates": [{"family": "boosting", **grid}],
+        "diagnose": False,
+    }
+    return client.succeed(dataset, **spec)
 
 
-def grid_search(table, folds, classes, grid):
-    kind = HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor
-    return GridSearchCV(
-        kind(early_stopping=False),
-        grid,
-        scoring="neg_log_loss" if classes else "neg_mean_squared_error",
+def their_settings(grid):
+    names = [THEIR_NAMES[name] for name in grid]
+    return [dict(zip(names, values, strict=True)) for values in product(*grid.values())]
+
+
+def train(x, y, classifies, setting, threads):
+    objective = "binary" if classifies else "regression"
+    parameters = {"objective": objective, "num_threads": threads, "verbosity": -1, **setting}
+    return lightgbm.train(parameters, lightgbm.Dataset(x, y))
+
+
+def fold_error(x, y, is_cv, classifies, setting):
+    model = train(x[~is_cv], y[~is_cv], classifies, setting, threads=1)
+    error = log_loss if classifies else mean_squared_error
+    return error(y[is_cv], model.predict(x[is_cv], num_threads=1))
+
+
+def train_loop(x, y, folds, classifies, grid):
+    settings = their_settings(grid)
+    tasks = product(settings, np.unique(folds))
+    errors = Parallel(2)(delayed(fold_error)(x, y, folds == k, classifies, s) for s, k in tasks)
+    means = np.reshape(errors, (len(settings), -1)).mean(axis=1)
+    train(x, y, classifies, settings[means.argmin()], threads=2)
+    return settings, means
+
+
+def grid_search(x, y, folds, classifies, grid):
+    kind = lightgbm.LGBMClassifier if classifies else lightgbm.LGBMRegressor
+    search = GridSearchCV(
+        kind(n_jobs=1, verbosity=-1),
+        {THEIR_NAMES[name]: values for name, values in grid.items()},
+        scoring="neg_log_loss" if classifies else "neg_mean_squared_error",
         cv=PredefinedSplit(folds),
-        n_jobs=-1,
-    ).fit(table.drop(columns="y").to_numpy(), table["y"].to_numpy())
+        n_jobs=2,
+    ).fit(x, y)
+    return search.cv_results_["params"], -search.cv_results_["mean_test_score"]
 
 
-def largest_difference(job, search):
-    """Between a candidate's cv error and GridSearchCV's, as a share of the latter."""
-    results, differences = search.cv_results_, []
+def largest_difference(job, grid, settings, errors):
+    """Between a candidate's cv error and the peer's, as a share of the latter."""
+    differences = []
     for candidate in job["result"]["candidates"]:
-        parameters = {theirs: candidate["spec"][name] for name, (theirs, _) in GRID.items()}
-        expected = -results["mean_test_score"][results["params"].index(parameters)]
-        differences.append(abs(candidate["cv_error"] / expected - 1))
+        setting = {THEIR_NAMES[name]: candidate["spec"][name] for name in grid}
+        differences.append(abs(candidate["cv_error"] / errors[settings.index(setting)] - 1))
     return max(differences)
 
 
-def main(names):
-    print_header("Table", "modelpick, s", "GridSearchCV, s", "Ratio", "Target", "Errors differ by")
+def compare(client, folder, name, peer, grid, target, repeats):
+    table, classifies = numeric_table(folder, name)
+    dataset = client.upload(table)
+    job = ours(client, dataset, table, classifies, {"iterations": 1})
+    split = pd.read_csv(io.BytesIO(client.artifact(job, "split.csv").content))
+    split = split[split["part"] == "train"]
+    x = table.iloc[split["row"]].astype(float)
+    y = x.pop("target")
+    problem = x.to_numpy(), y.to_numpy(), split["fold"].to_numpy(), classifies
+    peer(*problem, {"iterations": [1, 2]})
+    our_times, their_times = [], []
+    for _ in range(repeats):
+        job, seconds = timed(ours, client, dataset, table, classifies, grid)
+        our_times.append(seconds)
+        results, seconds = timed(peer, *problem, grid)
+        their_times.append(seconds)
+    our_time, their_time = median(our_times), median(their_times)
+    label = f"{name}, {len(table):,} × {x.shape[1]}"
+    difference = largest_difference(job, grid, *results)
+    print_row(label, peer.__name__, our_time, their_time, their_time / our_time, target, difference)
+
+
+def main(folder, *names):
+    print_header("Table", "Peer", "modelpick, s", "Peer, s", "Ratio", "Target", "Errors differ by")
     with service() as client:
-        for name in names or CASES:
-            rows, columns, classes = CASES[name]
-            table = make_table(rows, columns, classes)
-            job, our_seconds = timed(ours, client, table.to_csv(index=False).encode(), classes)
-            split = pd.read_csv(io.BytesIO(client.artifact(job, "split.csv").content))
-            train = split[split["part"] == "train"]
-            problem = table.iloc[train["row"]], train["fold"], classes
-            grid_search(*problem, {"max_iter": [1, 2]})
-            search, their_seconds = timed(grid_search, *problem, dict(GRID.values()))
-            print_row(
-                f"{name}, {rows:,} × {columns}",
-                our_seconds,
-                their_seconds,
-                their_seconds / our_seconds,
-                TARGET,
-                largest_difference(job, search),
-            )
+        for name in names or TABLES:
+            compare(client, Path(folder), name, train_loop, SIZES, 1, REPEATS)
+        for name in names or TABLES:
+            if name in GRID_TABLES:
+                compare(client, Path(folder), name, grid_search, GRID, 2, 1)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(*sys.argv[1:])

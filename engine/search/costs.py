@@ -73,10 +73,26 @@ RATES: dict[str, float] = {
     "network.onednn_product": 2.8e-11,
     "network.activation": 3.5e-10,
     "network.update": 4.6e-10,
-    # Boosting.
-    "boosting.tree": 3e-5,
+    # Boosting. A visit is a row at one level of one tree.
+    "boosting.fit": 1.9e-3,
+    "boosting.feature": 9.2e-5,
+    "boosting.cell": 6.6e-8,
+    "boosting.tree": 1.5e-5,
+    "boosting.probability": 9.8e-9,
+    "boosting.leaf": 4.8e-6,
+    "boosting.leaf_feature": 1.8e-8,
+    "boosting.leaf_bin": 5.2e-9,
+    "boosting.visit": 2.5e-9,
+    "boosting.visit_cell": 1.2e-9,
     # Forests.
-    "forest.tree": 5e-5,
+    "forest.cell": 2.0e-8,
+    "forest.tree": 6.8e-4,
+    "forest.leaf": 2.1e-7,
+    "forest.visit": 6.1e-9,
+    "forest.share": 9.8e-9,
+    "forest.random_cell": 1.0e-8,
+    "forest.sorted_cell": 2.5e-9,
+    "forest.class_cell": 7.7e-10,
 }
 
 # The winner's last steps, in units of a fit on as many rows: a refit, and predicting every row.

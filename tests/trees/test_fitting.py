@@ -24,21 +24,44 @@ def noisy(rows=600, columns=3):
     return matrix, matrix[:, 0] + 2 * random.normal(size=rows)
 
 
+@pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("ordered", [False, True])
-def test_early_stopping_keeps_the_best_iteration_on_rows_set_aside_from_training(ordered):
+def test_early_stopping_keeps_the_best_iteration_on_rows_set_aside_from_training(ordered, weighted):
     matrix, y = noisy()
     data = replace(make_data(matrix, y), ordered=ordered)
+    rest, aside = data.set_aside(data.final.train, STOPPING_SHARE, data.seed)
+    weights = np.ones(len(y))
+    if weighted:
+        # Nearly all of their weight is on the row that is nearest the mean. The sum stays.
+        weights[aside] = 1 / 64
+        weights[aside[np.abs(y[aside] - y.mean()).argmin()]] += len(aside) * 63 / 64
+    data = replace(data, weights=weights)
     spec = Boosting(iterations=100_000, learning_rate=0.2, min_leaf_rows=5, early_stopping=True)
     [fit] = scored([spec], data)
 
-    rest, aside = data.set_aside(data.final.train, STOPPING_SHARE, data.seed)
     estimator = LGBMRegressor(learning_rate=0.2, n_estimators=40, min_child_samples=5, n_jobs=1)
     estimator.fit(matrix[rest], y[rest])
     stages = [estimator.predict(matrix, num_iteration=count) for count in range(1, 41)]
-    best = min(stages, key=lambda stage: np.mean((stage - y)[aside] ** 2))
+    best = min(stages, key=lambda stage: weights[aside] @ (stage - y)[aside] ** 2)
     assert best is not stages[-1]
     np.testing.assert_allclose(fit.cv_predictions, best[data.final.cv], 1e-11)
-    assert fit.train_error == pytest.approx(np.mean((best - y)[data.final.train] ** 2) / 2)
+    train = data.final.train
+    squares = (best - y)[train] ** 2
+    assert fit.train_error == pytest.approx(np.average(squares, weights=weights[train]) / 2)
+
+
+def test_random_thresholds_give_each_tree_a_few_and_a_smoother_model():
+    random = np.random.default_rng(0)
+    x = random.uniform(size=2000)
+    data = make_data({"x": x}, x + random.normal(0, 0.3, len(x)))
+    plain, rows = Boosting(min_leaf_rows=2), data.final.cv
+    models = [fitted(plain.replace(random_thresholds=count), data) for count in (0, 3)]
+    rough, smooth = (np.mean((each.predict(data.table, rows) - x[rows]) ** 2) for each in models)
+    assert smooth < rough / 3
+    nodes = models[1].ensemble.nodes
+    # A tree draws two copies of the column, and so has at most 6 thresholds and 13 nodes.
+    assert models[1].ensemble.sizes.max() <= 13
+    assert len(np.unique(nodes["number"][nodes["feature"] == 0])) > 12
 
 
 class Stop(BaseException):

@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.data.shape import Shape
 from engine.data.training_data import TrainingData
-from engine.families.base import DOUBLE, Batch, Changes, Family, Fitter
+from engine.families.base import DOUBLE, SINGLE, Batch, Changes, Family, Fitter
 from engine.families.trees import NODE_BYTES, stages
 from engine.search.auto.sizer import Sizer, pick
 from engine.search.costs import Work
@@ -18,6 +18,9 @@ STAGES = (0.12, 0.22, 0.38, 0.62, 1.0)
 SLOWEST_RATE, FASTEST_RATE = 0.02, 0.3
 # The most that a fit keeps of its leaves' histograms. Beyond it, they are counted again.
 HISTOGRAM_BYTES = 2**28
+LIGHTGBM_LEAF_BYTES = 80
+# LightGBM's defaults: a column's thresholds, and the rows that it finds them from.
+MOST_THRESHOLDS, BINNING_ROWS = 254, 200_000
 # With `random_thresholds`, a column becomes this many features. On ten real tables, that gave the
 # errors of drawing afresh for every tree to within 1%.
 COPIES = 8
@@ -46,21 +49,38 @@ class BoostingFamily(Family[Boosting]):
 
     def work(self, spec: Boosting, data: TrainingData, rows: int) -> Work:
         shape = data.shape(rows)
-        width = shape.width.tree_inputs
-        drawn = max(1, spec.tree_features * width)
-        bins = min(rows, spec.random_thresholds or 255)
-        leaves = max(2, min(spec.max_leaves, rows / spec.min_leaf_rows / 1.5))
-        for_splits = leaves * (10e-6 + drawn * bins * (1 + 2 * spec.max_features) * 1.2e-9)
-        for_rows = rows * (log2(leaves) + 1) * (3e-9 + 0.35e-9 * drawn)
-        for_draws = drawn * (1.5e-6 + 0.4e-9 * rows) + 3e-5 if spec.random_thresholds else 0
+        features = shape.width.tree_inputs * copies_of_a_column(spec)
+        drawn = max(1, feature_share(spec) * features)
         trees = spec.iterations * shape.outputs
-        each = 3e-5 + for_splits + for_rows + for_draws
-        return {"uncounted": width * (1e-4 + 3e-8 * rows) + trees * each}
+        # A leaf holds about one and a half times the fewest rows that it may.
+        leaves = max(2, min(spec.max_leaves, rows / spec.min_leaf_rows / 1.5))
+        visits = trees * rows * (log2(leaves) + 1)
+        return {
+            "boosting.fit": 1,
+            "boosting.feature": features,
+            "boosting.cell": features * rows,
+            "boosting.tree": trees,
+            "boosting.probability": trees * rows if shape.classes else 0,
+            "boosting.leaf": trees * leaves,
+            "boosting.leaf_feature": trees * leaves * features,
+            "boosting.leaf_bin": trees * leaves * drawn * min(rows, _bins(spec)),
+            "boosting.visit": visits,
+            "boosting.visit_cell": visits * drawn,
+        }
 
     def memory(self, spec: Boosting, shape: Shape) -> int:
+        features = shape.width.tree_inputs * copies_of_a_column(spec)
+        # A cell as LightGBM is given it, and its bin.
+        cells = shape.rows * features * ((SINGLE if spec.random_thresholds else DOUBLE) + 1)
+        # To find the bins, LightGBM copies values and their rows' numbers.
+        sample = min(shape.rows, BINNING_ROWS) * features * (DOUBLE + SINGLE)
+        # Scores, gradients, hessians, and three copies of the predictions.
+        scores = shape.rows * shape.outputs * (4 * DOUBLE + 2 * SINGLE)
         leaves = min(spec.max_leaves, shape.rows // spec.min_leaf_rows + 1)
-        nodes = spec.iterations * shape.outputs * 2 * leaves
-        return (DOUBLE + 1) * shape.rows * shape.columns + NODE_BYTES * nodes
+        histograms = min(HISTOGRAM_BYTES, spec.max_leaves * features * _bins(spec) * 2 * DOUBLE)
+        # LightGBM gives every tree room for `max_leaves`, however few it grows.
+        tree = spec.max_leaves * LIGHTGBM_LEAF_BYTES + 2 * leaves * NODE_BYTES
+        return cells + sample + scores + histograms + spec.iterations * shape.outputs * tree
 
     def more_penalty(self, spec: Boosting, rows: int) -> Changes:
         return [self.with_penalty(spec, max(spec.lambda_, 3) * factor) for factor in (10, 100)]
@@ -92,6 +112,10 @@ class BoostingFamily(Family[Boosting]):
         # A much coarser run than the one that it varies would add nothing.
         coarse = proposal and proposal[0].learning_rate > max(0.12, 1.5 * spec.learning_rate)
         return [] if coarse and not cut_short else proposal
+
+
+def _bins(spec: Boosting) -> int:
+    return (spec.random_thresholds or MOST_THRESHOLDS) + 1
 
 
 def copies_of_a_column(spec: Boosting) -> int:

@@ -18,8 +18,6 @@ STOPPING_SHARE = 0.1
 PARAMETERS = {
     "num_threads": 1,
     "deterministic": True,
-    # Left to itself, LightGBM times both layouts and takes the faster, and they round differently.
-    "force_col_wise": True,
     # The filter drops columns by one `min_leaf_rows`, and the bins serve every value of it.
     "feature_pre_filter": False,
     # Bundled columns may overwrite each other in a few rows, whose scores are then not the model's.

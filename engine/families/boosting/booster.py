@@ -18,6 +18,10 @@ from engine.families.trees.ensemble import Ensemble
 from engine.families.trees.targets import Targets
 from schemas.candidates import Boosting
 
+# Counting row by row was up to 1.5 times as fast on five real tables. But for a tree that draws no
+# more than this share of the features, LightGBM first copies them out.
+_ROW_WISE_SHARE = 0.6
+
 
 def predictions(outputs: Floats, targets: Targets) -> Floats:
     """From what LightGBM predicts: `targets.y`, the second class's probability, or each class's."""
@@ -124,7 +128,10 @@ def _outputs_of(evaluate: Callable[[Any], object]) -> list[Floats]:
 
 def _parameters(spec: Boosting, targets: Targets, seed: int) -> dict[str, Any]:
     classes = len(targets.present)
+    # Left to itself, LightGBM times both layouts and takes the faster, and they round differently.
+    layout = "force_row_wise" if feature_share(spec) > _ROW_WISE_SHARE else "force_col_wise"
     return PARAMETERS | {
+        layout: True,
         "objective": {0: "regression", 2: "binary"}.get(classes, "multiclass"),
         "num_class": output_count(classes),
         "learning_rate": spec.learning_rate,

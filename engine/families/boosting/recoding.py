@@ -6,11 +6,10 @@ from typing import Protocol
 import numpy as np
 
 from engine.arrays import Array, Floats, Ints
-from engine.families.boosting import COPIES
+from engine.families.boosting import COPIES, MOST_THRESHOLDS
 
 # A larger shift would round LightGBM's thresholds around zero to zero on the way back.
 _LARGEST_SHIFT = 900
-_MOST_THRESHOLDS = 254
 
 
 class Recoding(Protocol):
@@ -59,8 +58,8 @@ class Coarsened:
     def fit(cls, values: Floats, count: int, random: np.random.Generator) -> "Coarsened":
         known = np.sort(values[~np.isnan(values)])
         rises = np.flatnonzero(known[1:] > known[:-1])
-        if len(rises) > _MOST_THRESHOLDS:
-            quantiles = np.linspace(0, rises[-1], _MOST_THRESHOLDS + 1)[1:]
+        if len(rises) > MOST_THRESHOLDS:
+            quantiles = np.linspace(0, rises[-1], MOST_THRESHOLDS + 1)[1:]
             rises = rises[np.unique(np.searchsorted(rises, quantiles))]
         edges = np.append(known[rises] / 2 + known[rises + 1] / 2, np.inf)
         # A copy has one threshold in each of `count` equal stretches. Within a stretch, each copy

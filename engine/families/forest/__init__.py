@@ -34,13 +34,20 @@ class ForestFamily(Family[Forest]):
         drawn = min(rows, spec.max_rows)
         depth = log2(max(2, drawn / spec.min_leaf_rows))
         tried = features_tried(spec, width, classes)
-        # Sorting makes a cell dearer in a larger tree, and a threshold is weighed on every class.
-        for_cell = 6e-9 if spec.extra_random else 1.3e-9 * log2(drawn + 1) + 0.7e-9 * classes
-        for_splits = drawn * depth * (1 + tried) * for_cell
-        for_leaves = drawn / spec.min_leaf_rows * (2e-7 + 1.5e-8 * classes)
-        for_predictions = rows * (depth * 6e-9 + classes * 1.5e-9)
-        each = 5e-5 + for_splits + for_leaves + for_predictions
-        return {"uncounted": width * 2e-8 * rows + spec.trees * each}
+        leaves = spec.trees * drawn / spec.min_leaf_rows
+        cells = spec.trees * drawn * depth * (1 + tried)
+        work = {
+            "forest.cell": width * rows,
+            "forest.tree": spec.trees,
+            "forest.leaf": leaves,
+            "forest.visit": spec.trees * rows * depth,
+            "forest.share": (leaves + spec.trees * rows) * classes,
+        }
+        if spec.extra_random:
+            return work | {"forest.random_cell": cells}
+        # The best threshold takes a sort, and each one is weighed on every class.
+        sorting = cells * log2(drawn + 1)
+        return work | {"forest.sorted_cell": sorting, "forest.class_cell": cells * classes}
 
     def memory(self, spec: Forest, shape: Shape) -> int:
         # A bootstrap holds 1 − 1/e of the rows, and a classifier stops at leaves of one class.
@@ -49,7 +56,10 @@ class ForestFamily(Family[Forest]):
         nodes = 2 * (rows // spec.min_leaf_rows + 1)
         # Only the tree that is growing holds a share of every class in each node.
         node_bytes = spec.trees * NODE_BYTES + DOUBLE * shape.outputs
-        return (DOUBLE + SINGLE) * shape.rows * shape.columns + nodes * node_bytes
+        # The cells in float32, and in float64 for the rows that are being predicted.
+        cells = (DOUBLE + SINGLE) * shape.rows * shape.width.tree_inputs
+        sums = DOUBLE * shape.rows * shape.outputs
+        return cells + sums + nodes * node_bytes
 
     def with_penalty(self, spec: Forest, value: float) -> Change:
         rows = min(max(1, round(value)), MOST_COUNT)
