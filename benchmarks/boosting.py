@@ -11,7 +11,6 @@ import io
 import sys
 from itertools import product
 from pathlib import Path
-from statistics import median
 
 import lightgbm
 import numpy as np
@@ -24,9 +23,7 @@ from benchmarks.automl.tables import load
 from benchmarks.timing import print_header, print_row, service, timed
 
 TABLES = ["ames_housing", "phoneme", "california_housing", "adult", "diamonds"]
-# The grid takes GridSearchCV minutes on the others.
 GRID_TABLES = ["phoneme", "california_housing"]
-REPEATS = 3
 SIZES = {"max_leaves": [15, 31, 63], "iterations": [300]}
 GRID = {
     "learning_rate": [0.03, 0.1, 0.3],
@@ -110,7 +107,7 @@ def largest_difference(job, grid, settings, errors):
     return max(differences)
 
 
-def compare(client, folder, name, peer, grid, target, repeats):
+def compare(client, folder, name, peer, grid, target):
     table, classifies = numeric_table(folder, name)
     dataset = client.upload(table)
     job = ours(client, dataset, table, classifies, {"iterations": 1})
@@ -120,13 +117,8 @@ def compare(client, folder, name, peer, grid, target, repeats):
     y = x.pop("target")
     problem = x.to_numpy(), y.to_numpy(), split["fold"].to_numpy(), classifies
     peer(*problem, {"iterations": [1, 2]})
-    our_times, their_times = [], []
-    for _ in range(repeats):
-        job, seconds = timed(ours, client, dataset, table, classifies, grid)
-        our_times.append(seconds)
-        results, seconds = timed(peer, *problem, grid)
-        their_times.append(seconds)
-    our_time, their_time = median(our_times), median(their_times)
+    job, our_time = timed(ours, client, dataset, table, classifies, grid)
+    results, their_time = timed(peer, *problem, grid)
     label = f"{name}, {len(table):,} × {x.shape[1]}"
     difference = largest_difference(job, grid, *results)
     print_row(label, peer.__name__, our_time, their_time, their_time / our_time, target, difference)
@@ -136,10 +128,10 @@ def main(folder, *names):
     print_header("Table", "Peer", "modelpick, s", "Peer, s", "Ratio", "Target", "Errors differ by")
     with service() as client:
         for name in names or TABLES:
-            compare(client, Path(folder), name, train_loop, SIZES, 1, REPEATS)
+            compare(client, Path(folder), name, train_loop, SIZES, 1)
         for name in names or TABLES:
             if name in GRID_TABLES:
-                compare(client, Path(folder), name, grid_search, GRID, 2, 1)
+                compare(client, Path(folder), name, grid_search, GRID, 2)
 
 
 if __name__ == "__main__":

@@ -21,8 +21,8 @@ HISTOGRAM_BYTES = 2**28
 LIGHTGBM_LEAF_BYTES = 80
 # LightGBM's defaults: a column's thresholds, and the rows that it finds them from.
 MOST_THRESHOLDS, BINNING_ROWS = 254, 200_000
-# With `random_thresholds`, a column becomes this many features. On ten real tables, that gave the
-# errors of drawing afresh for every tree to within 1%.
+# With `random_thresholds`, a column becomes this many features. On ten real tables, the mean
+# error was then no higher than with thresholds drawn afresh for every tree.
 COPIES = 8
 # The largest share of the trees that see some copy of a column. Above it, most would see several.
 MOST_COVERAGE = 0.9
