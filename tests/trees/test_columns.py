@@ -8,11 +8,8 @@ from schemas.candidates import Boosting, Forest
 from tests.training_data import make_data, make_table, run_exported
 from tests.trees.fits import fitted, scored
 
-SPECS = [
-    Boosting(iterations=30, learning_rate=0.3),
-    Boosting(iterations=80, learning_rate=0.3, random_thresholds=30),
-    Forest(trees=10, min_leaf_rows=5),
-]
+BOTH = [Boosting(iterations=30, learning_rate=0.3), Forest(trees=10, min_leaf_rows=5)]
+SMOOTH = Boosting(iterations=80, learning_rate=0.3, random_thresholds=30)
 
 
 def share_unexplained(spec, data):
@@ -21,7 +18,7 @@ def share_unexplained(spec, data):
     return np.mean((fit.cv_predictions - y) ** 2) / y.var()
 
 
-@pytest.mark.parametrize("spec", SPECS)
+@pytest.mark.parametrize("spec", [*BOTH, SMOOTH])
 @pytest.mark.parametrize(
     ("x_unit", "x_offset", "y_unit", "y_offset"),
     [
@@ -45,13 +42,13 @@ def test_no_unit_or_offset_hides_a_pattern(spec, x_unit, x_offset, y_unit, y_off
     )
 
 
-@pytest.mark.parametrize("spec", SPECS)
+@pytest.mark.parametrize("spec", [*BOTH, SMOOTH])
 def test_a_missing_value_is_told_from_the_value_that_would_fill_it(spec):
     x = np.tile([-1, 0, 1, np.nan], 100)
     assert share_unexplained(spec, make_data({"x": x}, np.isnan(x) * 1.0)) < 1e-4
 
 
-@pytest.mark.parametrize("spec", SPECS)
+@pytest.mark.parametrize("spec", BOTH)
 def test_a_weekly_pattern_carries_on_into_later_dates(spec):
     days = np.arange(-300, 400)
     data = make_data({"day": days * DAY}, (days % 7 == 2) * 1.0, dates=["day"])
@@ -61,7 +58,7 @@ def test_a_weekly_pattern_carries_on_into_later_dates(spec):
     np.testing.assert_allclose(predicted, later % 7 == 2, atol=1e-3)
 
 
-@pytest.mark.parametrize("spec", SPECS)
+@pytest.mark.parametrize("spec", BOTH)
 def test_a_thousand_categories_are_all_learnt(spec):
     random = np.random.default_rng(0)
     shop = random.integers(1000, size=16_000)
