@@ -195,6 +195,15 @@ def test_a_fit_is_the_same_bit_for_bit_whatever_ran_before_it(hidden):
     assert not same_model(alone, scored(spec, replace(data, seed=2)))
 
 
+@pytest.mark.parametrize("hidden", [SMALL, WIDE])
+def test_a_fit_is_the_same_after_many_exports_have_cleared_tensorflows_kernels(hidden):
+    data, spec = noisy(), Network(hidden=hidden, epochs=5)
+    before = scored(spec, data)
+    for _ in range(40):
+        network.fit(spec, data, before.saved, never_cancelled)
+    assert same_model(before, scored(spec, data))
+
+
 def test_the_targets_unit_changes_only_the_unit_of_the_predictions():
     data, spec = noisy(), Network(hidden=SMALL, epochs=10, **{"lambda": 1})
     moved = scored(spec, replace(data, y=data.y * 1e6 + 1e12)).cv_predictions

@@ -18,17 +18,22 @@ from engine.families.network.model import NetworkModel
 from engine.families.network.planning import route_for
 from engine.families.network.program import Programs
 from engine.families.network.routes import COMPILED_AHEAD, USUAL_DEPTH, Route
+from engine.families.network.runtime import keras
 from engine.families.network.stopping import DivergenceError, run_to_end, stop_early
 from schemas.candidates import Network
 from schemas.transforms import Transforms
 
 _ASIDE_SHARE = 0.1
 _MOST_ASIDE_ROWS = 10_000
+# TensorFlow caches about 0.5 MB of kernels for each shape of model that Keras saves. Clearing them
+# costs each program's next fit up to 0.04 s, so it is done once in this many final models.
+_MODELS_PER_CLEARING = 32
 
 
 class NetworkFitter:
     def __init__(self) -> None:
         self.programs = Programs()
+        self._final_models = 0
 
     def warm_up(self, compile_ahead: bool) -> None:
         """Take a step through each of the usual programs, and have Keras save a model."""
@@ -70,6 +75,9 @@ class NetworkFitter:
     def fit(
         self, spec: Network, data: TrainingData, saved: Arrays | None, check_cancelled: CancelCheck
     ) -> NetworkModel:
+        self._final_models += 1
+        if self._final_models % _MODELS_PER_CLEARING == 0:
+            keras.backend.clear_session(free_memory=False)
         if saved is not None:
             return NetworkModel.load(saved, len(spec.hidden) + 1, data.classes)
         inputs = Inputs.fit(data, _counted_rows(data.final, data), spec.knots, check_cancelled)
