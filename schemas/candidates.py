@@ -1,6 +1,7 @@
 """One candidate of each family, with a single value for each parameter."""
 
 from collections.abc import Sequence
+from operator import not_
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
@@ -53,6 +54,27 @@ class BaseCandidate(Schema):
 
 class Single(BaseCandidate):
     """One model. Each family has a subclass."""
+
+    counts: bool = Field(
+        default=False,
+        description="Adds the count and the mean target of each discrete column's values.",
+        exclude_if=not_,
+    )
+    crossed_columns: Annotated[int, Field(ge=0, le=16)] = Field(
+        default=0,
+        description="Adds the same for the pairs and triples of this many discrete columns.",
+        exclude_if=not_,
+    )
+    paired_columns: Annotated[int, Field(ge=0, le=32)] = Field(
+        default=0,
+        description="Adds sums, differences, products and ratios of this many numeric columns.",
+        exclude_if=not_,
+    )
+
+    @property
+    def inputs(self) -> tuple[object, ...]:
+        """Equal for candidates that are fitted on the same columns."""
+        return self.counts, self.crossed_columns, self.paired_columns, *(self.features or ())
 
     def parts(self) -> "list[Single]":
         return [self]

@@ -78,8 +78,51 @@ class TreeInputsStep(Schema):
 Step = Annotated[Scale | Hinges | Powers | TreeInputsStep, Field(discriminator="step")]
 
 
+class Levels(Schema):
+    """A column's code: its value's position in the list, or the list's length for any other."""
+
+    kind: Literal["levels"] = "levels"
+    column: str
+    strings: list[str] | None = None
+    numbers: list[float] | None = None
+
+
+class Cross(Schema):
+    """Columns that are looked up by the codes of `columns`.
+
+    The key is the first code, times the next column's number of codes, plus its code, and so on.
+    `values` has a list for each name, with an entry for each key and a last one for any other.
+    """
+
+    kind: Literal["cross"] = "cross"
+    names: list[str]
+    columns: list[str]
+    keys: list[int]
+    values: list[list[int]]
+
+
+Operator = Literal["+", "-", "*", "/"]
+
+
+class Pair(Schema):
+    """A column that is missing where the result is not finite."""
+
+    kind: Literal["pair"] = "pair"
+    name: str
+    left: str
+    operator: Operator
+    right: str
+
+
+DerivedColumns = Annotated[Levels | Cross | Pair, Field(discriminator="kind")]
+
+
 class Transforms(Schema):
     format: Literal[1] = 1
+    derived: list[DerivedColumns] | None = Field(
+        default=None,
+        description="The winner's columns that are made from raw ones, before all else.",
+    )
     columns: list[FittedColumn]
     steps: list[Step] = []
     coefficients: list[float] | list[list[float]] | None = Field(

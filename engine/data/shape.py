@@ -2,7 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from math import comb
 from typing import NamedTuple
+
+from schemas.candidates import BaseCandidate, Single
+
+# With more than two classes, a value's scores are principal components of its class shares.
+MOST_TARGET_SCORES = 3
 
 
 class Width(NamedTuple):
@@ -43,3 +49,19 @@ class Shape:
 def output_count(classes: int) -> int:
     """A model's raw scores for a row: one for regression or two classes, else one for each."""
     return classes if classes > 2 else 1
+
+
+def derived_width(spec: BaseCandidate, columns: int, width: Width, classes: int) -> Width:
+    """At most what a candidate's derived columns add to raw columns of this width."""
+    if not isinstance(spec, Single):
+        return Width()
+    crossed, paired = min(spec.crossed_columns, columns), min(spec.paired_columns, width.numbers)
+    combinations = comb(crossed, 2) + comb(crossed, 3) + (columns if spec.counts else 0)
+    count = combinations * (1 + target_scores(classes)) + 4 * comb(paired, 2)
+    # A ratio is missing where its divisor is zero.
+    return Width(numbers=count, indicators=4 * comb(paired, 2), tree_inputs=count)
+
+
+def target_scores(classes: int) -> int:
+    """At most how many numbers stand for a value's mean target."""
+    return min(MOST_TARGET_SCORES, max(1, classes - 1))

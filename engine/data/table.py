@@ -75,6 +75,10 @@ class Table:
         columns = {name: self.columns[name] for name in names}
         return Table(columns, {name: self.types[name] for name in columns}, self.rows)
 
+    def with_numbers(self, columns: Mapping[str, Floats]) -> "Table":
+        types: dict[str, ColumnType] = dict.fromkeys(columns, "number")
+        return Table({**self.columns, **columns}, {**self.types, **types}, self.rows)
+
     def take(self, rows: Ints) -> "Table":
         columns = {name: each.take(rows) for name, each in self.columns.items()}
         return Table(columns, self.types, len(rows))

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Array, Floats, Ints
+from engine.data.shape import target_scores
 from engine.data.training_data import TrainingData
 from engine.evaluation.sampling import independent_blocks
 
 # A value's mean is shrunk as if it had this many more rows at the overall mean.
 PRIOR_ROWS = 10
-# With more than two classes, the scores are this many principal components of the class shares.
-COMPONENTS = 3
 # Above this many values, a row's own target shows through its value's score.
 MANY_VALUES = 50
 FOLDS = 5
@@ -26,12 +25,14 @@ class TargetMeans:
     cross_fitted: Floats | None
 
 
-def most_scores(classes: int) -> int:
-    """For each value."""
-    return min(COMPONENTS, max(1, classes - 1))
+def cross_fitting_folds(data: TrainingData, train: Ints) -> Ints:
+    """For each training row. Rows that belong together share a fold."""
+    return independent_blocks(data.lined_up(train, data.seed), data.ordered, FOLDS)
 
 
-def fit_target_means(data: TrainingData, train: Ints, codes: Ints, size: int) -> TargetMeans:
+def fit_target_means(
+    data: TrainingData, train: Ints, codes: Ints, size: int, folds: Ints | None = None
+) -> TargetMeans:
     """`codes` holds each training row's value, as a number below `size`."""
     y, weights = data.y[train], data.weights[train]
     weights = weights / weights.mean()
@@ -40,8 +41,7 @@ def fit_target_means(data: TrainingData, train: Ints, codes: Ints, size: int) ->
     if size <= MANY_VALUES:
         return TargetMeans(means @ axes, None)
     cross_fitted = np.empty((len(train), axes.shape[1]))
-    # Rows that belong together share a fold.
-    folds = independent_blocks(data.lined_up(train, data.seed), data.ordered, FOLDS)
+    folds = cross_fitting_folds(data, train) if folds is None else folds
     for fold in range(folds.max() + 1):
         inside = folds == fold
         others = _shrunk_means(codes[~inside], size, y[~inside], weights[~inside], data.classes)
@@ -66,6 +66,6 @@ def _axes(means: Floats, totals: Array) -> Floats:
     classes = means.shape[1]
     if classes <= 2:
         return np.eye(classes)[:, -1:]
-    count = max(1, min(most_scores(classes), np.count_nonzero(totals) - 1))
+    count = max(1, min(target_scores(classes), np.count_nonzero(totals) - 1))
     axes: Floats = np.linalg.eigh((means.T * totals) @ means).eigenvectors[:, ::-1][:, :count]
     return axes

@@ -1,7 +1,7 @@
 """All that fitting code may see of a job. It holds no test rows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import blake2b
 from math import ceil
@@ -9,13 +9,15 @@ from math import ceil
 import numpy as np
 
 from engine.arrays import Array, Floats, Ints
-from engine.data.shape import Shape, Width
+from engine.data.cache import SizedCache
+from engine.data.shape import Shape, Width, derived_width
 from engine.data.table import Table
 from engine.evaluation.metrics import Metric
 from engine.evaluation.sampling import independent_blocks
 from schemas.candidates import BaseCandidate
 
 TRAIN_SAMPLE_ROWS = 4_000
+NO_WIDTH = Width()
 NO_ROWS: Ints = np.empty(0, np.intp)
 
 
@@ -61,11 +63,17 @@ class TrainingData:
     ordered: bool = False
     # The job has a blend or `auto`, so fits keep their predictions.
     blending: bool = False
+    # What a candidate's derived columns will add, for estimates made before they are fitted.
+    derived_width: Width = NO_WIDTH
+    # Derived columns cost about as much as a fit, and most of a job's candidates want the same.
+    derived_cache: SizedCache = field(default_factory=SizedCache)
 
     def using(self, spec: BaseCandidate) -> "TrainingData":
         """With only the columns that this candidate uses."""
         names = [name for name in spec.features or self.features if name in self.table.columns]
-        return self.with_features(names)
+        raw = Width.total(self.widths[name] for name in names)
+        derived = derived_width(spec, len(names), raw, self.classes)
+        return replace(self.with_features(names), derived_width=derived)
 
     def with_features(self, names: Sequence[str]) -> "TrainingData":
         return replace(self, table=self.table.select(names), features=names)
@@ -76,7 +84,7 @@ class TrainingData:
 
     @cached_property
     def _width(self) -> Width:
-        return Width.total(self.widths[name] for name in self.table.columns)
+        return Width.total([self.derived_width, *map(self.widths.__getitem__, self.table.columns)])
 
     def error(self, rows: Ints, predicted: Floats) -> float | None:
         return self.metric.error(self.y[rows], predicted, self.weights[rows])

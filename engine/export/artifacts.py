@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pydantic import TypeAdapter
 
 from engine.arrays import Floats, Ints
 from engine.data.encoders import encoder_of
@@ -22,6 +23,7 @@ from schemas.results import Candidate, Selected
 from schemas.spec import PARTS
 from schemas.transforms import (
     CandidateTransforms,
+    DerivedColumns,
     ModelCard,
     ModelInput,
     Transforms,
@@ -35,21 +37,35 @@ def winner_transforms(
     whole = own[0]
     if isinstance(selected.spec, Blend):
         whole = Transforms(columns=[], members=own, weights=list(weights))
-    return whole.model_copy(update={"labels": target.labels})
+    texts = dict.fromkeys(text for each in members.values() for text in each.derived.descriptions)
+    derived = list(map(TypeAdapter(DerivedColumns).validate_json, texts)) if texts else None
+    return whole.model_copy(update={"labels": target.labels, "derived": derived})
 
 
 def onnx_model(members: Mapping[str, Exported], weights: Sequence[float], target: Target) -> bytes:
     inputs: dict[str, ModelInput] = {}
-    for column in (each for member in members.values() for each in member.transforms.columns):
-        own = encoder_of(column).model_input
-        if column.name not in inputs or len(own.categories) > len(inputs[column.name].categories):
-            inputs[column.name] = own
+    for column in (each for member in members.values() for each in _inputs(member)):
+        known = inputs.setdefault(column.name, column)
+        if len(column.categories) > len(known.categories):
+            inputs[column.name] = column
     card = ModelCard(
         task="classification" if target.classes else "regression",
         inputs=list(inputs.values()),
         labels=target.labels,
     )
-    return assemble({name: member.nodes for name, member in members.items()}, weights, card)
+    derived = {key: part for each in members.values() for key, part in each.derived.nodes.items()}
+    nodes = {name: member.nodes for name, member in members.items()}
+    return assemble(nodes, weights, card, derived.values())
+
+
+def _inputs(member: Exported) -> list[ModelInput]:
+    derived = set(member.derived.names)
+    raw = [
+        encoder_of(each).model_input
+        for each in member.transforms.columns
+        if each.name not in derived
+    ]
+    return raw + [ModelInput.model_validate_json(text) for text in member.derived.inputs]
 
 
 def candidate_transforms(board: Leaderboard, winner: str) -> CandidateTransforms:

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec import msgpack
 
 from engine.arrays import Arrays, Floats, Ints, pack, unpack
 from engine.context import Context
+from engine.data.derived import Derivation, derive
 from engine.data.preparation import Prepared
 from engine.export.graph import Graph
 from engine.export.onnx_model import member_output
@@ -17,10 +19,22 @@ from schemas.work import Output, Unit
 
 
 @dataclass(frozen=True)
+class Derived:
+    """A member's derived columns, in pieces that other members may have too."""
+
+    names: list[str]
+    nodes: dict[str, bytes]
+    # Each a `DerivedColumns` or a `ModelInput`, as JSON.
+    descriptions: list[str]
+    inputs: list[str]
+
+
+@dataclass(frozen=True)
 class Exported:
     predictions: Floats
     transforms: Transforms
     nodes: bytes
+    derived: Derived
     files: Mapping[str, bytes]
 
 
@@ -36,23 +50,33 @@ def run_export(unit: Unit, prepared: Prepared, rows: Ints, context: Context) -> 
 def _exported(unit: Unit, prepared: Prepared, rows: Ints, context: Context) -> Arrays:
     ((name, spec),) = unit.candidates.items()
     saved = read_saved(context.read(unit.sources[0]), name) if unit.sources else None
-    model = (
-        family_of(spec)
-        .fitter()
-        .fit(spec, prepared.data.using(spec), saved, context.check_cancelled)
-    )
+    data, check_cancelled = prepared.data.using(spec), context.check_cancelled
+    derivation = derive(spec, data, data.final, check_cancelled)
+    model = family_of(spec).fitter().fit(spec, derivation.data, saved, check_cancelled)
     graph = Graph(name)
     graph.output(model.export(graph), member_output(name))
     texts = {
         "nodes": graph.serialise(),
+        "derived": msgpack.encode(_derived(derivation)),
         "transforms": model.transforms().model_dump_json().encode(),
         **{f"files/{file}": content for file, content in model.files().items()},
     }
     known = [saved[PREDICTED]] if saved and PREDICTED in saved else []
     with np.errstate(all="ignore"):
-        rest = model.predict(prepared.table, rows[len(prepared.non_test_rows) if known else 0 :])
+        unknown = rows[len(prepared.non_test_rows) :] if known else rows
+        rest = derivation.predict(model.predict, prepared.table, unknown)
     arrays = {key: np.frombuffer(text, np.uint8) for key, text in texts.items()}
     return arrays | {"predictions": np.concatenate([*known, rest])}
+
+
+def _derived(derivation: Derivation) -> Derived:
+    encoders = derivation.encoders
+    return Derived(
+        names=[name for each in encoders for name in each.names],
+        nodes={key: part.serialise() for each in encoders for key, part in each.export().items()},
+        descriptions=[part.model_dump_json() for each in encoders for part in each.describe()],
+        inputs=[column.model_dump_json() for each in encoders for column in each.model_inputs],
+    )
 
 
 def read_export(blob: bytes) -> Exported:
@@ -61,6 +85,7 @@ def read_export(blob: bytes) -> Exported:
         predictions=arrays["predictions"],
         transforms=Transforms.model_validate_json(arrays["transforms"].tobytes()),
         nodes=arrays["nodes"].tobytes(),
+        derived=msgpack.decode(arrays["derived"].tobytes(), type=Derived),
         files={
             name.removeprefix("files/"): arrays[name].tobytes()
             for name in arrays

@@ -1,6 +1,6 @@
 """`model.onnx`: raw named columns in, predictions out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from onnx import TensorProto, helper
 
@@ -18,7 +18,12 @@ def member_output(member: str) -> str:
     return f"modelpick/{member}/output"
 
 
-def assemble(parts: Mapping[str, bytes], weights: Sequence[float], card: ModelCard) -> bytes:
+def assemble(
+    parts: Mapping[str, bytes],
+    weights: Sequence[float],
+    card: ModelCard,
+    derived: Iterable[bytes] = (),
+) -> bytes:
     """The whole model, from each member's serialised nodes and its weight."""
     graph = Graph("selected")
     mean, *others = [
@@ -50,7 +55,7 @@ def assemble(parts: Mapping[str, bytes], weights: Sequence[float], card: ModelCa
         producer_name="modelpick",
     )
     helper.set_model_props(shell, {"modelpick": card.model_dump_json()})
-    return b"".join([*parts.values(), graph.serialise(), shell.SerializeToString()])
+    return b"".join([*derived, *parts.values(), graph.serialise(), shell.SerializeToString()])
 
 
 def _outputs(

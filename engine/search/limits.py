@@ -4,9 +4,10 @@ Planning, `auto` and the advice all ask here, so that no suggested spec is refus
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from engine.data.encoders import ENCODERS
-from engine.data.shape import Shape, Width
+from engine.data.shape import Shape, Width, derived_width
 from engine.families import family_of
 from engine.families.base import DOUBLE
 from engine.wording import large_count
@@ -79,4 +80,8 @@ class SizeLimits:
                 if column.varies
             ]
             self._shapes[own] = Shape(self._rows, self._classes, len(widths), Width.total(widths))
-        return self._shapes[own]
+        raw = self._shapes[own]
+        derived = derived_width(spec, raw.columns, raw.width, raw.classes)
+        return replace(
+            raw, columns=raw.columns + derived.numbers, width=Width.total([raw.width, derived])
+        )

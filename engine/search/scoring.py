@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
 
 from engine.arrays import Arrays, Floats
 from engine.context import CancelCheck
+from engine.data.derived import derive, derives
 from engine.data.training_data import Fold, TrainingData
 from engine.families import family_of
 from engine.families.fits import Failure, Fit
@@ -32,10 +33,10 @@ class Scored:
 
 
 def sharing_work(candidates: Mapping[str, Single]) -> list[dict[str, Single]]:
-    """The candidates, grouped by family and features."""
-    groups: dict[tuple[str, ...], dict[str, Single]] = {}
+    """The candidates, grouped by family and inputs."""
+    groups: dict[tuple[object, ...], dict[str, Single]] = {}
     for name, spec in candidates.items():
-        groups.setdefault((spec.family, *(spec.features or ())), {})[name] = spec
+        groups.setdefault((spec.family, *spec.inputs), {})[name] = spec
     return list(groups.values())
 
 
@@ -94,16 +95,27 @@ def _fits(
         yield from constant_fit(one_class, data).at(*indices)
     waiting = dict.fromkeys(product(indices, usual))
     try:
-        for fit in (
-            family_of(specs[0]).fitter().score(specs, usual, data, check_cancelled) if usual else ()
-        ):
+        for fit in _family_fits(specs, usual, data, check_cancelled):
             del waiting[fit.index, fit.fold]
             yield fit
-    except (
-        Exception
-    ) as error:  # Whatever `check_cancelled` raises is no Exception, and passes through.
+    # Whatever `check_cancelled` raises is no Exception, and passes through.
+    except Exception as error:
         log.warning("A %s fit failed", specs[0].family, exc_info=True)
         yield from (Failure(index, fold, _explain(error)) for index, fold in waiting)
+
+
+def _family_fits(
+    specs: Sequence[Single], folds: Sequence[Fold], data: TrainingData, check_cancelled: CancelCheck
+) -> Iterator[Fit | Failure]:
+    fitter = family_of(specs[0]).fitter()
+    if folds and not derives(specs[0], data):
+        yield from fitter.score(specs, folds, data, check_cancelled)
+        return
+    for fold in folds:
+        widened = derive(specs[0], data, fold, check_cancelled).data
+        for fit in fitter.score(specs, [fold], widened, check_cancelled):
+            # The training rows' columns are cross-fitted, so the export predicts them afresh.
+            yield replace(fit, all_predictions=None) if isinstance(fit, Fit) else fit
 
 
 def _explain(error: Exception) -> str:

@@ -7,10 +7,10 @@ import numpy as np
 
 from engine.arrays import Floats, Ints
 from engine.data.encoders.base import Encoder, OneHot, TreeEncoder
-from engine.data.shape import Width
+from engine.data.shape import Width, target_scores
 from engine.data.spellings import fewest_rows, usual_spellings
 from engine.data.table import Table
-from engine.data.target_means import TargetMeans, fit_target_means, most_scores
+from engine.data.target_means import TargetMeans, fit_target_means
 from engine.data.training_data import TrainingData
 from engine.export.graph import ML, Graph
 from schemas.labels import match_spellings
@@ -28,7 +28,7 @@ class CategoryEncoder(Encoder[CategoryColumn]):
     @classmethod
     def widest(cls, distinct: int, has_missing: bool, classes: int) -> Width:
         count = min(distinct + int(has_missing), MOST_CATEGORIES + 1)
-        return _one_hot_width(count)._replace(tree_inputs=most_scores(classes))
+        return _one_hot_width(count)._replace(tree_inputs=target_scores(classes))
 
     @classmethod
     def varies(cls, table: Table, name: str, train: Ints) -> bool:

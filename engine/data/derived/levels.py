@@ -1,0 +1,110 @@
+"""A column's values as small whole numbers, and how much those say about the target."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from onnx import numpy_helper
+
+from engine.arrays import Floats, Ints
+from engine.data.derived.base import derived_name
+from engine.data.encoders.category import CategoryEncoder
+from engine.data.spellings import usual_spellings
+from engine.data.table import Table
+from engine.data.training_data import TrainingData
+from engine.export.graph import ML, Graph
+from schemas.transforms import CategoryColumn, Levels
+
+# A column of numbers is discrete if its values have this many rows on average.
+ROWS_FOR_A_VALUE = 8
+# So that the key of three columns fits in 63 bits.
+MOST_LEVELS = 2**20
+# A quantity's usefulness is judged on this many bins.
+BINS = 16
+
+
+@dataclass(frozen=True)
+class Discrete:
+    """A row's code is its value's position among the levels, or their number for any other."""
+
+    levels: Levels
+
+    @classmethod
+    def fit(cls, table: Table, name: str, train: Ints) -> "Discrete | None":
+        """None for a column whose values hardly repeat."""
+        if table.holds_strings(name):
+            strings = list(usual_spellings(table.category(name), train))[:MOST_LEVELS]
+            return cls(Levels(column=name, strings=strings))
+        values = np.unique(table.numbers(name)[train])
+        values = values[~np.isnan(values)]
+        if not 0 < len(values) <= min(len(train) / ROWS_FOR_A_VALUE, MOST_LEVELS):
+            return None
+        return cls(Levels(column=name, numbers=values.tolist()))
+
+    @property
+    def size(self) -> int:
+        return len(self.levels.strings or self.levels.numbers or ()) + 1
+
+    @property
+    def value_name(self) -> str:
+        return derived_name(f"code of {self.levels.column!r}")
+
+    def codes(self, table: Table, rows: Ints) -> Ints:
+        if self.levels.numbers is None:
+            return self._as_category().codes(table, rows)
+        return positions_in(np.array(self.levels.numbers), table.numbers(self.levels.column)[rows])
+
+    def export(self) -> Graph:
+        graph = Graph(self.value_name)
+        if self.levels.numbers is None:
+            codes = self._as_category().export_codes(graph)
+        else:
+            codes = export_positions(graph, np.array(self.levels.numbers), self.levels.column)
+        graph.output(codes, self.value_name)
+        return graph
+
+    def _as_category(self) -> CategoryEncoder:
+        name, strings = self.levels.column, self.levels.strings or []
+        return CategoryEncoder(CategoryColumn(name=name, categories=strings, other=True))
+
+
+def positions_in(known: Floats | Ints, values: Floats | Ints) -> Ints:
+    """Each value's position in the sorted `known`, or their number if it is not there."""
+    nearest = np.searchsorted(known, values).clip(max=len(known) - 1)
+    return np.where(known[nearest] == values, nearest, len(known))
+
+
+def export_positions(graph: Graph, known: Floats | Ints, values: str) -> str:
+    """As `positions_in`."""
+    return graph.op(
+        "LabelEncoder",
+        values,
+        domain=ML,
+        keys_tensor=numpy_helper.from_array(known),
+        values_tensor=numpy_helper.from_array(np.arange(len(known))),
+        default_tensor=numpy_helper.from_array(np.array([len(known)])),
+    )
+
+
+def binned(values: Floats) -> Ints:
+    """By quantile, with missing values in the last bin."""
+    known = values[~np.isnan(values)]
+    edges = np.quantile(known, np.arange(1, BINS) / BINS) if len(known) else known
+    return np.searchsorted(edges, values)
+
+
+def usefulness(data: TrainingData, train: Ints, codes: Ints) -> float:
+    """The target's variance between these rows' codes, less what chance would put there."""
+    y, weights = data.y[train], data.weights[train]
+    totals = np.bincount(codes, weights)
+    if data.classes:
+        sums = np.bincount(codes * data.classes + y, weights, len(totals) * data.classes)
+        shares = np.bincount(y, weights, data.classes) / weights.sum()
+        excess = sums.reshape(-1, data.classes) - totals[:, None] * shares
+        variance = 1 - shares @ shares
+    else:
+        centred = (y - np.average(y, weights=weights)) / (np.ptp(y) or 1.0)
+        excess = np.bincount(codes, weights * centred)[:, None]
+        variance = np.average(np.square(centred), weights=weights)
+    held = totals > 0
+    between = (np.square(excess[held]).sum(axis=1) / totals[held]).sum() / weights.mean()
+    return float(between - (np.count_nonzero(held) - 1) * variance)
