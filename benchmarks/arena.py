@@ -1,6 +1,6 @@
 """`auto` on 20 tables of TabArena, against other tools' published errors.
 
-    python -m benchmarks.arena ARENA_FOLDER [--limits 10 30 60] [--only …]
+python -m benchmarks.arena ARENA_FOLDER [--limits 10 30 60] [--only …]
 """
 
 import argparse
