@@ -8,6 +8,7 @@ import numpy as np
 from engine.arrays import Ints
 from engine.context import Context
 from engine.data.preparation import Prepared
+from engine.data.text_costs import reading_seconds
 from engine.data.training_data import TrainingData
 from engine.diagnosis import diagnose, diagnose_late
 from engine.evaluation import test_set
@@ -88,7 +89,7 @@ def _search_seconds(done: Sequence[Done], data: TrainingData) -> float:
     """From estimates and not from the clock, so that the same job gets the same diagnosis."""
     units = [unit_seconds(each.unit, data) for each in done if each.scores]
     # The search was spread over workers, two as a rule, and the diagnosis has one.
-    return max(sum(units) / 2, 0.9 * max(units))
+    return max(sum(units) / 2, 0.9 * max(units)) + reading_seconds(data)
 
 
 def _nothing_fitted(result: Result, spec: Spec) -> ProblemError:

@@ -5,10 +5,30 @@ python run_onnx.py model.onnx rows.csv
 """
 
 import json
+import re
 import sys
+import unicodedata
 
+import numpy as np
 import onnxruntime
 import pandas as pd
+
+# The graph pads text to the longest row, so a whole table at once would take gigabytes.
+BLOCK_ROWS = 256
+WORD = re.compile(
+    r"[^ !-/:-@\[-`{-\xbf\u060c\u061f\u0964\u0e00-\u109f\u1780-\u17ff\u2010-\ua4cf"
+    r"\U0001f000-\U0003ffff]+|[^ ]"
+)
+
+
+def terms(cell, characters):
+    """Its words, pairs of words and runs of four characters, once each, with spaces between."""
+    text = " ".join(unicodedata.normalize("NFKC", cell).casefold().split())[:characters]
+    words = WORD.findall(text)
+    pairs = [f"{a}_{b}" for a, b in zip(["", *words], [*words, ""], strict=True)]
+    joined = f" {text} ".replace(" ", "_")
+    runs = [joined[start : start + 4] for start in range(len(joined) - 3)]
+    return " ".join(dict.fromkeys(words + pairs + runs))
 
 
 def predict(model, cells):
@@ -17,6 +37,10 @@ def predict(model, cells):
     card = json.loads(session.get_modelmeta().custom_metadata_map["modelpick"])
     feed = {}
     for column in card["inputs"]:
+        if column["type"] == "text":
+            prepared = [[terms(cell, column["characters"])] for cell in cells[column["column"]]]
+            feed[column["name"]] = np.array(prepared, object)
+            continue
         values = cells[column["name"]].str.strip()
         if column["type"] == "number":
             values = pd.to_numeric(values.mask(values.isin(["", "?", "NA"]))).astype(float)
@@ -24,7 +48,11 @@ def predict(model, cells):
             dates = pd.to_datetime(values, format="ISO8601", utc=True)
             values = (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
         feed[column["name"]] = values.to_numpy()
-    return session.run(None, feed)
+    blocks = [
+        session.run(None, {name: each[start : start + BLOCK_ROWS] for name, each in feed.items()})
+        for start in range(0, len(cells), BLOCK_ROWS)
+    ]
+    return [np.concatenate(output) for output in zip(*blocks, strict=True)]
 
 
 if __name__ == "__main__":

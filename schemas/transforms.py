@@ -5,6 +5,7 @@ order. `steps` then change that matrix one after another.
 """
 
 from collections.abc import Mapping
+from operator import not_
 from typing import Annotated, Literal, Self
 
 from pydantic import Field
@@ -114,7 +115,23 @@ class Pair(Schema):
     right: str
 
 
-DerivedColumns = Annotated[Levels | Cross | Pair, Field(discriminator="kind")]
+class Words(Schema):
+    """Columns that are sums over the terms in the first `characters` of a text cell.
+
+    `weights` has a list for each name, with an entry for each term. A column is the sum of the
+    cell's weights, over the root of the sum of its `squares` (or of 1). Other terms add nothing.
+    """
+
+    kind: Literal["words"] = "words"
+    names: list[str]
+    column: str
+    characters: int
+    terms: list[str]
+    squares: list[int]
+    weights: list[list[int]]
+
+
+DerivedColumns = Annotated[Levels | Cross | Pair | Words, Field(discriminator="kind")]
 
 
 class Transforms(Schema):
@@ -154,14 +171,18 @@ class CandidateTransforms(Schema):
 
 class ModelInput(Schema):
     name: str
-    type: Literal["number", "datetime", "category"]
+    type: Literal["number", "datetime", "category", "text"]
     categories: list[str] = []
+    # A text input takes the terms in the first `characters` of each cell of `column`.
+    column: str | None = Field(default=None, exclude_if=not_)
+    characters: int = Field(default=0, exclude_if=not_)
 
 
 class ModelCard(Schema):
     """Stored in `model.onnx` under the metadata key `modelpick`.
 
     Each input is a vector with an entry a row: doubles with NaN for missing, or strings with "".
+    A text input is a matrix with one column.
     The first output is the prediction or the label. A classifier's second is the probabilities,
     in the order of `labels`.
     """
@@ -169,3 +190,12 @@ class ModelCard(Schema):
     task: Task
     inputs: list[ModelInput]
     labels: list[Label] | None
+
+    @property
+    def columns(self) -> list[ModelInput]:
+        """The table's columns that the inputs come from. One may be both a category and text."""
+        found = {each.name: each for each in self.inputs if not each.column}
+        for each in self.inputs:
+            if each.column:
+                found.setdefault(each.column, ModelInput(name=each.column, type=each.type))
+        return list(found.values())

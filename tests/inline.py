@@ -15,8 +15,8 @@ from schemas.spec import Spec
 from schemas.work import Plan
 
 
-def plan_for(frame, **spec):
-    """Strings are categories, and a target of strings or integers means classification."""
+def plan_for(frame, text=(), **spec):
+    """Strings are categories or `text`. A target of strings or integers means classification."""
     columns, typed = [], {}
     for name, cells in frame.items():
         if cells.dtype.kind == "M":
@@ -24,7 +24,7 @@ def plan_for(frame, **spec):
         elif cells.dtype.kind in "if":
             kind, typed[name] = "number", cells.astype(float)
         else:
-            kind, typed[name] = "category", cells.astype("str")
+            kind, typed[name] = "text" if name in text else "category", cells.astype("str")
         missing = int(cells.isna().sum())
         columns.append(Column(name=name, type=kind, missing=missing, distinct=cells.nunique()))
     regression = frame[spec["target"]].dtype.kind == "f"

@@ -40,6 +40,15 @@ def mixed_table(rows=400, classes=0, seed=0):
     )
 
 
+def notes_on(y, seed=0):
+    """Prose that tells the higher targets from the lower, with some blanks."""
+    random = np.random.default_rng(seed)
+    filler = [f"{a}{b}" for a in ("ka", "lo", "mi", "su", "te") for b in ("ran", "bel", "dos", "x")]
+    high = pd.Series(y).rank(pct=True) + random.normal(0, 0.2, len(y)) > 0.5
+    notes = [f"{' '.join(random.choice(filler, 5))}, {'Good' if h else 'poor'}!" for h in high]
+    return np.where(random.random(len(y)) < 0.05, None, notes)
+
+
 def csv_artifact(client, job, name):
     content = io.BytesIO(client.artifact(job, name).content)
     return pd.read_csv(content, keep_default_na=False, na_values=[""])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import inf
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from engine.data.encoders import ENCODERS, column_widths
 from engine.data.split import CV, TEST, TRAIN, Assignment, assign
 from engine.data.table import Table, read_table
 from engine.data.target import Target, fit_target, rare_classes, unseen_classes
+from engine.data.text_costs import within_time
 from engine.data.training_data import NO_ROWS, Fold, TrainingData
 from engine.evaluation.metrics import METRICS
 from schemas.candidates import Single
@@ -82,9 +84,11 @@ def prepare(plan: Plan, parquet: bytes) -> Prepared:
         ordered=split.method == "time",
         blending=not all(isinstance(each, Single) for each in plan.candidates),
     )
+    data, shortened = within_time(data, spec.time_limit or inf)
     findings = [
         *plan.findings,
         *_column_findings(idle),
+        *shortened,
         *_row_findings(plan, assignment, usable, copies),
         *rare_classes(target, train),
         *unseen_classes(target, assignment.rows(CV), "cv"),

@@ -9,6 +9,9 @@ from schemas.candidates import BaseCandidate, Single
 
 # With more than two classes, a value's scores are principal components of its class shares.
 MOST_TARGET_SCORES = 3
+# A text column gives a score for each class, up to this many, and then its topics.
+MOST_TEXT_SCORES = 32
+TEXT_TOPICS = 16
 
 
 class Width(NamedTuple):
@@ -60,6 +63,10 @@ def derived_width(spec: BaseCandidate, columns: int, width: Width, classes: int)
     count = combinations * (1 + target_scores(classes)) + 4 * comb(paired, 2)
     # A ratio is missing where its divisor is zero.
     return Width(numbers=count, indicators=4 * comb(paired, 2), tree_inputs=count)
+
+
+def text_scores(classes: int) -> int:
+    return min(MOST_TEXT_SCORES, output_count(classes))
 
 
 def target_scores(classes: int) -> int:

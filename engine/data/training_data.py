@@ -12,6 +12,7 @@ from engine.arrays import Array, Floats, Ints
 from engine.data.cache import SizedCache
 from engine.data.shape import Shape, Width, derived_width
 from engine.data.table import Table
+from engine.data.terms import MOST_CHARACTERS
 from engine.evaluation.metrics import Metric
 from engine.evaluation.sampling import independent_blocks
 from schemas.candidates import BaseCandidate
@@ -28,6 +29,11 @@ class Fold:
     index: int
     train: Ints
     cv: Ints
+
+    @cached_property
+    def digest(self) -> tuple[bytes, bytes]:
+        """Equal for folds of the same rows."""
+        return blake2b(self.train.tobytes()).digest(), blake2b(self.cv.tobytes()).digest()
 
     @property
     def sample_step(self) -> int:
@@ -63,6 +69,8 @@ class TrainingData:
     ordered: bool = False
     # The job has a blend or `auto`, so fits keep their predictions.
     blending: bool = False
+    # How much of each text cell is read.
+    text_characters: int = MOST_CHARACTERS
     # What a candidate's derived columns will add, for estimates made before they are fitted.
     derived_width: Width = NO_WIDTH
     # Derived columns cost about as much as a fit, and most of a job's candidates want the same.

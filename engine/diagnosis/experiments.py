@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from engine.context import CancelCheck
+from engine.data import text_costs
 from engine.data.training_data import Fold, TrainingData
 from engine.diagnosis.evidence import Contrast
 from engine.evaluation.cv_results import CvResult, cv_result, trial
@@ -83,7 +84,14 @@ class Experiments:
     def seconds(self, specs: Sequence[Single], size: Size, rows: int | None = None) -> float:
         """To fit the specs on the size's folds, with its training rows or fewer."""
         work = (rows or size.rows) + round(costs.CV_ROW * self.cv_rows(size))
-        return size.folds * sum(self._one_fit(spec, work) for spec in specs)
+        fits = size.folds * sum(self._one_fit(spec, work) for spec in specs)
+        return fits + self._text_seconds(size, rows) if rows else fits
+
+    def _text_seconds(self, size: Size, rows: int) -> float:
+        """Text is learnt afresh on any folds but the job's own."""
+        if rows == self.rows and size.folds <= len(self.data.folds):
+            return 0.0
+        return size.folds * costs.seconds(text_costs.fold_work(self.data, rows, self.cv_rows(size)))
 
     def _one_fit(self, spec: Single, rows: int) -> float:
         if (key := (spec.key, rows)) not in self._seconds:
@@ -94,7 +102,7 @@ class Experiments:
         """To draw the size's rows and fit its control, unless that is done."""
         if size in self._controls:
             return 0.0
-        return self.seconds([self.model], size) + costs.seconds(
+        return self.seconds([self.model], size, size.rows) + costs.seconds(
             costs.sampling(self.rows * size.folds)
         )
 

@@ -14,6 +14,8 @@ from scipy.special import softmax
 from engine.arrays import Floats, Ints
 from engine.context import CancelCheck
 from engine.data.dense_inputs import DenseInputs
+from engine.data.derived import derive_text
+from engine.data.encoders.text import text_columns, words_width
 from engine.data.steps import apply_scale, fit_scale
 from engine.data.training_data import Fold, TrainingData
 from engine.diagnosis.evidence import Contrast
@@ -88,7 +90,8 @@ def _seconds(experiments: Experiments, size: Size, shape: tuple[int, int]) -> fl
 
 
 def work(data: TrainingData, train_rows: int, cv_rows: int, shape: tuple[int, int]) -> costs.Work:
-    rows, width = min(train_rows, shape[0]), len(data.features)
+    words = len(text_columns(data.table)) * words_width(data.classes).numbers
+    rows, width = min(train_rows, shape[0]), len(data.features) + words
     kernels, cells = min(rows, shape[1]), rows + cv_rows
     breadth = min(width, MOST_COLUMNS) + 3 * data.classes
     return {
@@ -108,7 +111,10 @@ def predict(
     data: TrainingData, fold: Fold, shape: tuple[int, int], check_cancelled: CancelCheck
 ) -> tuple[Floats, Relevance]:
     train = screening.drawn(fold.train, shape[0], data.seed)
-    on_train, on_cv, owners = _matrices(data, train, fold.cv)
+    text = derive_text(data.with_features(data.features), fold, check_cancelled)
+    on_train, on_cv, sources = _matrices(text.data, train, fold.cv)
+    raw = {name: each.model_inputs[0].column for each in text.encoders for name in each.names}
+    owners = [raw.get(name) or name for name in sources]
     y = data.y[train]
     wanted = np.equal(y[:, None], np.arange(data.classes)) * 1.0 if data.classes else y[:, None]
     kernels = min(len(train), shape[1])

@@ -56,6 +56,13 @@ class Graph:
     def as_column(self, vector: str) -> str:
         return self.op("Unsqueeze", vector, self.ints([1]))
 
+    def split_at_spaces(self, strings: str) -> str:
+        """A row of pieces for each string, padded with ""."""
+        pieces = f"{self._prefix}/StringSplit{len(self._pieces)}"
+        outputs = [pieces, f"{pieces}/counts"]
+        self._add(helper.make_node("StringSplit", [strings], outputs, delimiter=" "))
+        return pieces
+
     def filled(self, values: str, fills: float | Sequence[float]) -> str:
         """With NaN replaced by the fill, or by each column's."""
         return self.op("Where", self.op("IsNaN", values), self.constant(fills), values)

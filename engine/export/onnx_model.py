@@ -44,7 +44,8 @@ def assemble(
         helper.make_tensor_value_info(
             column.name,
             TensorProto.STRING if ENCODERS[column.type].holds_strings else TensorProto.DOUBLE,
-            ["rows"],
+            # A program that feeds raw cells by position, as vectors, must fail on prepared text.
+            ["rows", 1] if column.characters else ["rows"],
         )
         for column in card.inputs
     ]

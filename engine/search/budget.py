@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from engine.context import Context
+from engine.data import text_costs
 from engine.data.preparation import Prepared
 from engine.search import costs
 
@@ -19,7 +20,8 @@ class OutOfTime(BaseException):
 class TimeBudget:
     context: Context
     limit: float
-    # Estimates of a worker's time to load the table, and of the job's after its last unit.
+    # Estimates of a worker's time to load the table and learn its text, and of the job's after
+    # its last fit, beside the winner's own export.
     loading: float
     closing: float
     # When this step or unit began.
@@ -34,7 +36,12 @@ class TimeBudget:
         rows, columns = prepared.table.rows, len(prepared.table.columns)
         loading = costs.seconds(costs.loading(rows, columns))
         closing = costs.STORING + costs.seconds(costs.closing(rows, columns, prepared.data.classes))
+        loading += text_costs.reading_seconds(prepared.data)
+        closing += text_costs.export_seconds(prepared.data)
         return cls(context, limit, loading, closing, context.clock())
+
+    def restarted(self) -> "TimeBudget":
+        return replace(self, started=self.context.clock())
 
     def keeping(self, reserve: float, own_share: float) -> "TimeBudget":
         return replace(self, reserve=reserve, own_share=own_share)

@@ -38,6 +38,12 @@ RATES: dict[str, float] = {
     "reference.product": 2e-10,
     "reference.kernel_pair": 2e-7,
     "reference.prediction": 1e-8,
+    # Text, for each column and for each character.
+    "text.fit": 1e-2,
+    "text.prepared": 3e-7,
+    "text.fitted": 1.5e-7,
+    "text.fitted_score": 6e-8,
+    "text.looked_up": 6e-8,
     # Polynomials.
     "polynomial.fit": 4.3e-4,
     # What a further unit adds to a job.

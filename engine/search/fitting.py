@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
+from engine.context import never_cancelled
+from engine.data.derived import derive_text
 from engine.data.training_data import Fold, TrainingData
 from engine.families import family_of
 from engine.search import scoring
@@ -19,7 +21,13 @@ def run_fit(unit: Unit, data: TrainingData, budget: TimeBudget, alone: bool) -> 
     """A candidate that is `alone` in its job wins, and its export stores its transforms."""
     folds = [data.folds[index] for index in unit.folds]
     own_share = export_share(data, saved=data.final in folds) / len(folds)
-    budget = budget.keeping(unit.margin or budget.context.reserve, own_share)
+    reserved = unit.margin or budget.context.reserve
+    # A fold's text is learnt once for all candidates, so its time says nothing about these.
+    used = data.using(next(iter(unit.candidates.values())))
+    with suppress(OutOfTime):
+        for fold in folds:
+            derive_text(used, fold, budget.keeping(reserved, 0.0).check)
+    budget = budget.restarted().keeping(reserved, own_share)
     writer, reserve, elapsed = FitWriter(data), 0.0, 0.0
     for fit, export_seconds in _fits_in_time(unit.candidates, folds, data, budget):
         writer.add(fit)
@@ -53,5 +61,6 @@ def _fits_in_time(
 
 def _transforms(candidates: Mapping[str, Single], data: TrainingData) -> CandidateTransforms:
     specs = list(candidates.values())
-    made = family_of(specs[0]).fitter().transforms(specs, data.using(specs[0]))
+    used = derive_text(data.using(specs[0]), data.final, never_cancelled).data
+    made = family_of(specs[0]).fitter().transforms(specs, used)
     return CandidateTransforms.of(dict(zip(candidates, made, strict=True)))

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from engine.data.encoders import ENCODERS
 from engine.data.shape import Shape, Width, derived_width
+from engine.data.text_costs import text_bytes
 from engine.families import family_of
 from engine.families.base import DOUBLE
 from engine.wording import large_count
@@ -35,6 +36,8 @@ class SizeLimits:
         self._classes = target.distinct if spec.task == "classification" else 0
         # A worker holds the raw table, whichever columns it fits.
         self._table_bytes = TABLE_COPIES * DOUBLE * rows * len(columns)
+        if any(self._columns[name].type == "text" for name in self._features):
+            self._table_bytes += text_bytes(self._rows)
         self._shapes: dict[tuple[str, ...], Shape] = {}
 
     def allows(self, candidate: BaseCandidate) -> bool:

@@ -15,13 +15,13 @@ from schemas.labels import label_text
 from service.datasets.gathering import Strings
 from service.datasets.strings import concatenated
 from service.datasets.table import Typed
+from service.datasets.text import SAMPLE_VALUES, are_keys, is_text
 
 _ID_WORDS = {"id", "uid", "uuid", "guid", "key", "index", "idx", "identifier", "serial"}
 _ID_ENDINGS = {"no", "nr", "num", "number", "code", "row", "ref"}
 # "userid" and "pid" are identifiers, and these are not.
 _WORDS_IN_ID = ("paid", "acid", "grid", "lipid", "liquid", "fluid", "solid", "valid", "covid")
 _FEWEST_ROWS = 5
-_SENTENCE_SPACES = 5
 
 
 @dataclass(frozen=True)
@@ -107,13 +107,15 @@ def _strings(typed: Typed, values: pa.Array, rows: int) -> Profile:
     digest.update(offsets.data)
     digest.update(text)
 
-    column = _string_column(typed, rows, present, distinct, text.count(b" ") / max(1, distinct))
+    sample, spaces = values[:SAMPLE_VALUES].to_pylist(), text.count(b" ") / max(1, distinct)
+    column = _string_column(typed, rows, present, distinct, spaces, sample)
     return Profile(column.model_copy(update={"counts": counts}), digest.digest())
 
 
 def _long_text(typed: Typed, rows: int) -> Profile:
     """Cells are told apart by a 64-bit hash, so one batch of them is in memory at a time."""
     hashes, present, spaces = np.empty(rows, np.int64), 0, 0
+    sample: list[str] = []
     lengths, letters = hashlib.sha256(), hashlib.sha256()
     for piece in typed.pieces:
         cells = piece()
@@ -124,23 +126,25 @@ def _long_text(typed: Typed, rows: int) -> Profile:
         filled = cells.drop_null().to_pylist()
         hashes[present : present + len(filled)] = list(map(hash, filled))
         present += len(filled)
+        sample = list(dict.fromkeys(sample + filled[:SAMPLE_VALUES]))[:SAMPLE_VALUES]
     hashes = hashes[:present]
     hashes.sort()
     distinct = 1 + int(np.count_nonzero(hashes[1:] != hashes[:-1]))
-    column = _string_column(typed, rows, present, distinct, spaces / present)
+    column = _string_column(typed, rows, present, distinct, spaces / present, sample)
     return Profile(column, lengths.digest() + letters.digest())
 
 
-def _string_column(typed: Typed, rows: int, present: int, distinct: int, spaces: float) -> Column:
-    """`spaces` is the mean count in a value."""
-    most = present / (5 if spaces >= _SENTENCE_SPACES else 2)
+def _string_column(
+    typed: Typed, rows: int, present: int, distinct: int, spaces: float, sample: list[str]
+) -> Column:
     all_differ = distinct == present and present >= max(_FEWEST_ROWS, 0.9 * rows)
-    kind: ColumnType = "text" if distinct > max(FEW_VALUES, most) else "category"
+    nearly_all_differ = distinct > max(FEW_VALUES, 0.9 * present)
+    kind: ColumnType = "text" if is_text(sample, present, distinct, spaces) else "category"
     return Column(
         name=typed.name,
         type=typed.type or kind,
         missing=rows - present,
         distinct=distinct,
-        identifier=typed.type is None and all_differ,
+        identifier=typed.type is None and (all_differ or nearly_all_differ) and are_keys(sample),
         written=typed.written,
     )

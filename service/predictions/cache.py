@@ -26,7 +26,7 @@ class Loaded:
 
     def reading(self, options: ReadOptions) -> Reading:
         """The caller's options, with the training types."""
-        types = {column.name: column.type for column in self.model.card.inputs}
+        types = {column.name: column.type for column in self.model.card.columns}
         return Reading(options.model_copy(update={"types": types}), self.limits, self.training)
 
 
@@ -58,4 +58,4 @@ class Models:
         read = plan.read or Read(format="csv")
         names = [column.name for column in plan.columns]
         training = Training(read, names, str(plan.spec.target))
-        return Loaded(model, TypedDecoder(model.card.inputs), training, self._limits)
+        return Loaded(model, TypedDecoder(model.card.columns), training, self._limits)

@@ -6,7 +6,11 @@ import numpy as np
 import onnxruntime
 
 from engine.arrays import Array, Floats
-from schemas.transforms import ModelCard
+from engine.data.terms import terms
+from schemas.transforms import ModelCard, ModelInput
+
+# The graph pads each row of text to the longest, with a vector of weights for every term.
+_TEXT_BLOCK_ROWS = 32
 
 
 class Model:
@@ -25,16 +29,25 @@ class Model:
         # The widest matrix on the way has a column for each term, or for each tree and label.
         width = max(min(len(graph) // 8, 2**11), 100 * len(self.card.labels or ()))
         self.block_rows = min(2**11, 2**21 // width + 1)
+        if any(column.column for column in self.card.inputs):
+            self.block_rows = min(self.block_rows, _TEXT_BLOCK_ROWS)
 
     def run(self, columns: Mapping[str, Array]) -> list[Array]:
         """The graph's outputs: a prediction for each row, or its label and its probabilities."""
-        names = [column.name for column in self.card.inputs]
         blocks = []
-        for start in range(0, len(columns[names[0]]), self.block_rows):
-            feeds = {name: columns[name][start : start + self.block_rows] for name in names}
+        for start in range(0, len(next(iter(columns.values()))), self.block_rows):
+            rows = slice(start, start + self.block_rows)
+            feeds = {each.name: _feed(each, columns, rows) for each in self.card.inputs}
             blocks.append(self._session.run(None, feeds))
         return [np.concatenate(output) for output in zip(*blocks, strict=True)]
 
     def predict(self, columns: Mapping[str, Array]) -> Floats:
         """A number for each row, or a probability for each row and label."""
         return self.run(columns)[-1]
+
+
+def _feed(wanted: ModelInput, columns: Mapping[str, Array], rows: slice) -> Array:
+    if wanted.column is None:
+        return columns[wanted.name][rows]
+    cells = columns[wanted.column][rows]
+    return np.array([[terms(cell, wanted.characters)] for cell in cells], object)

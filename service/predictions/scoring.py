@@ -47,12 +47,12 @@ def score(model: Model, source: Source, reading: Reading, spill: SpillBuffer) ->
     """Every refusal comes before the first byte of an answer."""
     table = read_table(source, reading, spill)
     typed = {column.name: column for column in table.columns}
-    if missing := [column.name for column in model.card.inputs if column.name not in typed]:
+    if missing := [column.name for column in model.card.columns if column.name not in typed]:
         raise _missing_columns(missing, table.ignored)
     spellings = {
         column.name: _spellings(typed[column.name], column)
-        for column in model.card.inputs
-        if column.type == "category"
+        for column in model.card.columns
+        if column.type in ("category", "text")
     }
     positions = {label_text(label): at for at, label in enumerate(model.card.labels or ())}
     step = model.block_rows * _SPAN_BLOCKS

@@ -42,5 +42,8 @@ def load_sources(store: Store, job: Job, owner: str) -> Sources:
         return Sources(predictions)
 
     model = Model(graph)
+    # Text has no axis.
+    if any(column.column for column in model.card.inputs):
+        return Sources(predictions, name)
     columns = list(read_columns(table, [column.name for column in model.card.inputs]).values())
     return Sources(predictions, name, Fitted(model.card, columns, model.predict))

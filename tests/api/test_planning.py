@@ -109,7 +109,7 @@ def parts(**counts):
         (TOWN, {"exclude": ["twon"]}, "unknown_column", "/exclude/0", "'town'"),
         (TOWN, {"exclude": ["x", "town"]}, "no_features", "/features", "No column"),
         (column("x", distinct=1), {}, "no_features", "/features", "constant or empty: 'x'"),
-        (column("x", "text"), {}, "no_features", "/features", "listed in `features`: 'x'"),
+        (column("x", "text", identifier=True), {}, "no_features", "/features", "`features`: 'x'"),
         (
             TOWN,
             {"candidates": [LINE, LINE | {"features": [["x"], ["town", "z"]]}]},
@@ -290,13 +290,12 @@ MIXED = table(
 )
 
 
-def test_default_features_leave_out_identifiers_and_text_and_say_so():
+def test_default_features_leave_out_identifiers_and_say_so():
     planned = plan(MIXED, exclude=["day"])
-    assert planned.spec.features == ["x", "same"]
+    assert planned.spec.features == ["x", "notes", "same"]
     assert [(each.code, each.columns) for each in planned.findings] == [
         ("identifier_dropped", ["id"]),
         ("identifier_dropped", ["key"]),
-        ("text_dropped", ["notes"]),
     ]
 
 

@@ -1,5 +1,6 @@
 from datetime import UTC, datetime
 
+import numpy as np
 import pytest
 
 from schemas.limits import Limits
@@ -197,12 +198,41 @@ def test_decimals_that_turn_out_to_be_codes_keep_their_spelling():
     assert load(text).column("code").counts == {"25.10": 9_000, "V45": 9_000}
 
 
-def test_identifiers_are_counters_unique_keys_and_all_distinct_strings():
+def test_identifiers_are_counters_unique_keys_and_distinct_codes():
     lines = [
         f"{i + 1},{7 * i + 3},{7 * i + 3},u{i},{1990 + i},{7 * i + 3},{i % 3}" for i in range(30)
     ]
     table = load("\n".join(["n,customerID,paid,user,year,weight,group_id", *lines]))
     assert [c.name for c in table.dataset.columns if c.identifier] == ["n", "customerID", "user"]
+
+
+def test_distinct_prose_and_names_are_text_and_distinct_keys_are_identifiers():
+    random = np.random.default_rng(0)
+
+    def letters(count, alphabet="abcdefghijklmnopqrstuvwxyz"):
+        return "".join(random.choice(list(alphabet), count))
+
+    makers = {
+        "name": lambda i: f"{letters(6)} {letters(4)}".title(),
+        "surname": lambda i: letters(5 + i % 4),
+        "address": lambda i: f"{i} {letters(6)} Street",
+        "chinese": lambda i: letters(12, "这件衣服很好看质量差不推荐"),
+        "order": lambda i: f"Order {i}",
+        "订单": lambda i: f"订单{i}",
+        "hash": lambda i: letters(16, "0123456789abcdef"),
+        "locator": lambda i: letters(8).upper(),
+        "resent": lambda i: f"A-{min(i, 190)}",
+    }
+    lines = [",".join(make(i) for make in makers.values()) for i in range(200)]
+    columns = load("\n".join([",".join(makers), *lines]), header=True).dataset.columns
+    assert {column.type for column in columns} == {"text"}
+    assert [column.name for column in columns if not column.identifier] == list(makers)[:4]
+
+
+def test_many_repeated_phrases_are_text_unless_declared_a_category():
+    text = "title,few\n" + "".join(f"Clerk grade {i % 150},A b{i % 50}\n" for i in range(3000))
+    assert [column.type for column in load(text).dataset.columns] == ["text", "category"]
+    assert load(text, types={"title": "category"}).column("title").type == "category"
 
 
 def test_mostly_unique_strings_are_text_and_a_large_category_is_not():

@@ -7,7 +7,7 @@ import pytest
 from engine.data.preparation import prepare
 from tests.inline import plan_for, rows_of, run_inline
 from tests.serving import serving
-from tests.tables import FAMILIES, SINGLES, csv_artifact, mixed_table, numbers_of
+from tests.tables import FAMILIES, SINGLES, csv_artifact, mixed_table, notes_on, numbers_of
 
 SPLIT = {"method": "column", "column": "side"}
 TEST_RESULTS = {"test_error", "test_interval", "test_figures"}
@@ -79,6 +79,22 @@ def test_changing_cv_rows_changes_no_transform_or_weight(family, classes):
     assert before.result.selected.cv_error != after.result.selected.cv_error
     for name in ("transforms.json", "model.onnx"):
         assert before.files[name] == after.files[name]
+
+
+@pytest.mark.parametrize(("side", "folds"), [("cv", None), ("test", None), ("test", 3)])
+@pytest.mark.parametrize(("family", "classes"), [("boosting", 0), ("forest", 3)])
+def test_text_and_derived_columns_learn_nothing_from_other_rows(family, classes, side, folds):
+    table = sided(classes).assign(note=lambda table: notes_on(table.y))
+    changed = scrambled(table, side)
+    changed.loc[table.side == side, "note"] = "A new word, and karan good poor"
+    candidate = SINGLES[family] | {"counts": True, "crossed_columns": 2, "paired_columns": 2}
+    spec = {"target": "y", "split": SPLIT | {"folds": folds}, "candidates": [candidate]}
+    before, after = (
+        run_inline(each, **spec, text=["note"], diagnose=False).files for each in (table, changed)
+    )
+    assert b"score 1 of 'note'" in before["model.onnx"]
+    for name in ("transforms.json", "model.onnx"):
+        assert before[name] == after[name]
 
 
 @pytest.mark.parametrize("classes", [0, 2, 3])

@@ -1,4 +1,4 @@
-"""The derived columns that a candidate asks for, chosen and fitted inside one fold."""
+"""A candidate's derived columns, fitted inside one fold: its text's, and those it asks for."""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -11,13 +11,20 @@ from engine.context import CancelCheck
 from engine.data.derived.base import DerivedEncoder
 from engine.data.derived.crosses import CrossEncoder
 from engine.data.derived.pairs import PairEncoder
+from engine.data.derived.words import MOST_TERMS, fit_words
+from engine.data.encoders import column_widths
+from engine.data.encoders.text import repeats, text_columns
 from engine.data.shape import Width
 from engine.data.table import Table
 from engine.data.training_data import Fold, TrainingData
 from schemas.candidates import Single
+from schemas.datasets import ColumnType
 
 BLOCK_CELLS = 2**23
 _NUMBER = Width(numbers=1, tree_inputs=1)
+
+# An encoder, and its columns for one fold's rows.
+Made = tuple[DerivedEncoder, dict[str, Floats]]
 
 
 @dataclass(frozen=True)
@@ -45,27 +52,65 @@ class Derivation:
 
 
 def derives(spec: Single, data: TrainingData) -> bool:
-    return bool(_wanted(spec, data))
+    return bool(_wanted(spec, data) or text_columns(data.table))
 
 
 def derive(spec: Single, data: TrainingData, fold: Fold, check: CancelCheck) -> Derivation:
     """`data` holds just the spec's features."""
-    encoders: list[DerivedEncoder] = []
-    columns: dict[str, Floats] = {}
-    for key, fit in _wanted(spec, data).items():
+    if not derives(spec, data):
+        return Derivation([], data)
+    raw, made = _from_text(data, fold, check)
+    for key, fit in _wanted(spec, raw).items():
         if (known := data.derived_cache.get((fold, key))) is None:
-            encoder = fit(data, fold.train, check=check)
+            encoder = fit(raw, fold.train, check=check)
             known = encoder, _fold_columns(encoder, data.table, fold)
             data.derived_cache.keep((fold, key), known, 8 * data.table.rows * len(encoder.names))
-        encoders.append(known[0])
-        columns |= known[1]
-    if not encoders:
+        made.append(known)
+    return _widened(raw, fold, made)
+
+
+def derive_text(data: TrainingData, fold: Fold, check: CancelCheck) -> Derivation:
+    """With only the derived columns that every candidate has."""
+    if not text_columns(data.table):
         return Derivation([], data)
-    table, widths = data.table.with_numbers(columns), dict.fromkeys(columns, _NUMBER)
+    raw, made = _from_text(data, fold, check)
+    return _widened(raw, fold, made)
+
+
+def _from_text(
+    data: TrainingData, fold: Fold, check: CancelCheck
+) -> tuple[TrainingData, list[Made]]:
+    """The raw columns that stay, and the numbers of each text column that says something."""
+    texts, made = text_columns(data.table), list[Made]()
+    for name in texts if data.text_characters else ():
+        key = fold.digest, "words", name
+        if (known := data.derived_cache.get(key)) is None:
+            found = fit_words(data, name, fold, check)
+            known = [found] if found else []
+            size = 8 * (data.table.rows + MOST_TERMS) * len(found[1]) if found else 0
+            data.derived_cache.keep(key, known, size)
+        made += known
+    prose = {name for name in texts if not repeats(data.table, name, fold.train)}
+    kept = [name for name in data.table.columns if name not in prose]
+    # A family needs some column, even one that says nothing.
+    return data.with_features(kept) if kept or made else data, made
+
+
+def _widened(raw: TrainingData, fold: Fold, made: Sequence[Made]) -> Derivation:
+    columns = {name: vector for _, vectors in made for name, vector in vectors.items()}
+    categories: dict[str, ColumnType] = dict.fromkeys(text_columns(raw.table), "category")
+    plain = replace(raw.table, types={**raw.table.types, **categories})
+    widths = {**raw.widths, **column_widths(plain.select(categories), raw.classes)}
+    table = plain.with_numbers(columns)
     widened = replace(
-        data, table=table, widths={**data.widths, **widths}, derived_width=Width(), folds=[fold]
+        raw,
+        table=table,
+        features=list(table.columns),
+        widths=widths | dict.fromkeys(columns, _NUMBER),
+        derived_width=Width(),
+        folds=[fold],
     )
-    return Derivation(encoders, widened)
+    return Derivation([encoder for encoder, _ in made], widened)
 
 
 def _wanted(spec: Single, data: TrainingData) -> dict[Hashable, Callable[..., DerivedEncoder]]:

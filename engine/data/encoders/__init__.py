@@ -8,6 +8,7 @@ from engine.data.encoders.base import Encoder
 from engine.data.encoders.category import CategoryEncoder
 from engine.data.encoders.datetime import DatetimeEncoder
 from engine.data.encoders.number import NumberEncoder
+from engine.data.encoders.text import TextEncoder
 from engine.data.shape import Width
 from engine.data.table import Table
 from schemas.datasets import ColumnType
@@ -17,7 +18,7 @@ ENCODERS: dict[ColumnType, type[Encoder[Any]]] = {
     "number": NumberEncoder,
     "datetime": DatetimeEncoder,
     "category": CategoryEncoder,
-    "text": CategoryEncoder,
+    "text": TextEncoder,
 }
 
 

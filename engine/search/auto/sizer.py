@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from engine.data.dense_inputs import DenseInputs
+from engine.data.encoders.text import text_columns, words_width
 from engine.data.shape import Width
 from engine.data.training_data import TrainingData
 from schemas.candidates import Single
@@ -31,7 +32,9 @@ class Sizer:
     @property
     def width(self) -> Width:
         """As fitted on a sample, which is often well below the most that it could be."""
-        return DenseInputs.fit(self.data, self.data.folds[0].train_sample).width
+        raw = DenseInputs.fit(self.data, self.data.folds[0].train_sample).width
+        words = [words_width(self.data.classes) for _ in text_columns(self.data.table)]
+        return Width.total([raw, *words])
 
     def affordable(self, spec: Single, length: str, most: float) -> int:
         """How many iterations, trees or epochs fit in the time."""

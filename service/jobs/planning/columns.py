@@ -95,25 +95,23 @@ def _check_some_vary(
         detail += f" These are constant or empty: {listed(names)}."
     if dropped:
         unused = listed([finding.columns[0] for finding in dropped])
-        detail += f" Identifiers and free text are used only when listed in `features`: {unused}."
+        detail += f" Identifiers are used only when listed in `features`: {unused}."
     raise ProblemError("no_features", f"{detail} Add a column that varies.", pointer=pointer)
 
 
 def _dropped(offered: Sequence[Column]) -> dict[str, Finding]:
     varying = [column for column in offered if column.varies]
-    usable = [column for column in varying if column.type != "text"]
     # A lone x = 1…n is what the target is a function of.
+    usable = [column for column in varying if not (column.identifier and column.type == "text")]
     lone = usable if len(usable) == 1 else []
     return {
         column.name: _finding(column)
         for column in varying
-        if (column.identifier or column.type == "text") and column not in lone
+        if column.identifier and column not in lone
     }
 
 
 def _finding(column: Column) -> Finding:
-    code, fact, use = "text_dropped", "is free text", "use it as a category"
-    if column.identifier:
-        code, fact, use = "identifier_dropped", "only tells rows apart", "use it"
-    message = f"{column.name!r} {fact}, so it was left out. List it in `features` to {use}."
-    return Finding(code=code, message=message, columns=[column.name])
+    fact = f"{column.name!r} only tells rows apart, so it was left out."
+    message = f"{fact} List it in `features` to use it."
+    return Finding(code="identifier_dropped", message=message, columns=[column.name])
