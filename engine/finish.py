@@ -13,10 +13,12 @@ from engine.data.training_data import TrainingData
 from engine.diagnosis import diagnose, diagnose_late
 from engine.evaluation import test_set
 from engine.evaluation.cv_results import CvResult, baseline
+from engine.evaluation.decision import Cutoff
 from engine.evaluation.findings import after_search
 from engine.evaluation.leaderboard import Leaderboard, skipped
 from engine.evaluation.selection import select
 from engine.evaluation.ties import standard_error, tied
+from engine.evaluation.winner_decision import settle
 from engine.export import artifacts
 from engine.export.final_fit import read_export
 from engine.search.blending import mix
@@ -139,8 +141,11 @@ def close(
     predictions = mix(weights, [member.predictions for member in members.values()])
     on_non_test, on_test = np.split(predictions, [len(prepared.non_test_rows)])
 
-    findings = after_search(
-        data, spec, winner, board.fitted, baseline(data), on_non_test, target.labels
+    decision, findings = settle(winner, data, on_non_test, target.labels)
+    selected = selected.model_copy(update={"decision": decision})
+    cutoff = Cutoff.of(decision, target.labels)
+    findings += after_search(
+        data, spec, winner, board.fitted, baseline(data), on_non_test, target.labels, cutoff
     )
     if len(on_test):
         selected, more = test_set.score_test(selected, prepared, on_test)
@@ -156,9 +161,11 @@ def close(
     others = artifacts.candidate_transforms(board, selected.id)
     files = {
         TRANSFORMS: transforms.model_dump_json(exclude_none=True).encode(),
-        ONNX_MODEL: artifacts.onnx_model(members, weights, target),
+        ONNX_MODEL: artifacts.onnx_model(selected, members, weights, target),
         CANDIDATE_TRANSFORMS_FILE: others.model_dump_json(exclude_none=True).encode(),
-        ROWS_FILE: artifacts.rows_file(prepared, predicted_rows(prepared, spec), predictions),
+        ROWS_FILE: artifacts.rows_file(
+            prepared, predicted_rows(prepared, spec), predictions, cutoff
+        ),
         **(members[selected.id].files if selected.id in members else {}),
     }
     update = {"selected": selected, "diagnosis": diagnosis, "findings": result.findings + findings}

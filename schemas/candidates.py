@@ -70,6 +70,11 @@ class Single(BaseCandidate):
         description="Adds sums, differences, products and ratios of this many numeric columns.",
         exclude_if=not_,
     )
+    non_negative: bool = Field(
+        default=False,
+        description="For regression: a prediction below zero becomes zero.",
+        exclude_if=not_,
+    )
 
     @property
     def inputs(self) -> tuple[object, ...]:

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from schemas.base import Schema
 from schemas.candidates import CandidateSpec
+from schemas.decisions import SelectedDecision
 from schemas.diagnosis import Diagnosis
 from schemas.labels import Label
 from schemas.spec import MetricName, Task
@@ -69,6 +70,7 @@ class Selected(Schema):
     test_error: float | None = None
     test_interval: tuple[float, float] | None = Field(default=None, description="95%.")
     test_figures: RegressionFigures | ClassificationFigures | None = None
+    decision: SelectedDecision | None = Field(default=None, description="For two classes.")
     weights: list[float] | None = Field(default=None, description="A blend's, one a member.")
     reason: str
 

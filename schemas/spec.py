@@ -6,6 +6,7 @@ from pydantic import Field, HttpUrl, SecretStr
 
 from schemas.base import Schema
 from schemas.candidates import Features
+from schemas.decisions import Decision
 from schemas.grids import AnyGrid
 
 Task = Literal["regression", "classification"]
@@ -55,6 +56,7 @@ class Spec(Schema):
     exclude: Annotated[list[str], Field(fail_fast=True)] = []
     split: Split = Field(default_factory=Split)
     metric: MetricName | None = None
+    decision: Decision | None = None
     candidates: Annotated[list[AnyGrid], Field(min_length=1, fail_fast=True)] = Field(
         default=[{"family": "auto"}], validate_default=True
     )

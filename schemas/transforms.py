@@ -11,6 +11,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field
 
 from schemas.base import Schema
+from schemas.candidates import Single
+from schemas.decisions import Threshold, optional
 from schemas.labels import Label
 from schemas.spec import Task
 
@@ -149,8 +151,13 @@ class Transforms(Schema):
     )
     intercept: float | list[float] | None = None
     labels: list[Label] | None = None
+    decision: Threshold | None = optional("Left out where the likeliest label is predicted.")
+    non_negative: Literal[True] | None = optional("A prediction below zero becomes zero.")
     members: "list[Transforms] | None" = Field(default=None, description="A blend's members.")
     weights: list[float] | None = None
+
+    def with_bound_of(self, spec: Single) -> Self:
+        return self.model_copy(update={"non_negative": spec.non_negative or None})
 
 
 class CandidateTransforms(Schema):
@@ -190,6 +197,7 @@ class ModelCard(Schema):
     task: Task
     inputs: list[ModelInput]
     labels: list[Label] | None
+    decision: Threshold | None = optional("Left out where the likeliest label is predicted.")
 
     @property
     def columns(self) -> list[ModelInput]:

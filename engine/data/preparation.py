@@ -11,11 +11,13 @@ from engine.data.duplicates import find_copies
 from engine.data.encoders import ENCODERS, column_widths
 from engine.data.split import CV, TEST, TRAIN, Assignment, assign
 from engine.data.table import Table, read_table
-from engine.data.target import Target, fit_target, rare_classes, unseen_classes
+from engine.data.target import Target, find_label, fit_target, rare_classes, unseen_classes
 from engine.data.text_costs import within_time
 from engine.data.training_data import NO_ROWS, Fold, TrainingData
 from engine.evaluation.metrics import METRICS
+from engine.evaluation.thresholds import Rule
 from schemas.candidates import Single
+from schemas.decisions import EVEN_ODDS, Decision
 from schemas.results import Finding, Rows
 from schemas.spec import PARTS, Split
 from schemas.work import Plan
@@ -83,6 +85,7 @@ def prepare(plan: Plan, parquet: bytes) -> Prepared:
         groups=_non_test_groups(groups, non_test_rows, split),
         ordered=split.method == "time",
         blending=not all(isinstance(each, Single) for each in plan.candidates),
+        rule=_rule(spec.decision, target),
     )
     data, shortened = within_time(data, spec.time_limit or inf)
     findings = [
@@ -92,6 +95,7 @@ def prepare(plan: Plan, parquet: bytes) -> Prepared:
         *_row_findings(plan, assignment, usable, copies),
         *rare_classes(target, train),
         *unseen_classes(target, assignment.rows(CV), "cv"),
+        *_decision_findings(spec.decision, data),
     ]
     return Prepared(data, varying, target, weights, assignment, non_test_rows, groups, findings)
 
@@ -100,6 +104,24 @@ def _every_feature(plan: Plan) -> list[str]:
     default = plan.spec.features or []
     own = (name for each in plan.candidates for name in each.columns(default=()))
     return list(dict.fromkeys([*default, *own]))
+
+
+def _rule(decision: Decision | None, target: Target) -> Rule | None:
+    if decision is None or decision.positive is None or target.classes != 2:
+        return None
+    positive = find_label(decision.positive, target.labels or [])
+    return None if positive is None else Rule(positive, decision)
+
+
+def _decision_findings(decision: Decision | None, data: TrainingData) -> list[Finding]:
+    """A rare spelling can be a typo in the whole table, yet a label in the training rows."""
+    if data.rule or decision is None or decision.threshold == EVEN_ODDS:
+        return []
+    message = (
+        "The training rows do not have just the two labels that `decision` is for, so the "
+        "likeliest label is predicted. Spell each label in one way."
+    )
+    return [Finding(code="decision_unmet", message=message)]
 
 
 def _first_copies(table: Table, names: Sequence[str], usable: Ints) -> Ints | None:

@@ -1,5 +1,7 @@
 """Telling a category's typos from values of their own."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from engine.arrays import Ints
@@ -17,13 +19,17 @@ def fewest_rows(rows: int) -> int:
 
 def usual_spellings(column: Category, rows: Ints) -> dict[str, int]:
     """The rows of each value, commonest first, with typos counted under the usual spelling."""
-    counts = np.bincount(column.codes[rows])
+    return merge_typos(column.values, np.bincount(column.codes[rows]))
+
+
+def merge_typos(values: Sequence[str], counts: Ints) -> dict[str, int]:
+    """As `usual_spellings`, from each value's rows."""
     order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-    fewest = fewest_rows(len(rows))
+    fewest = fewest_rows(int(counts.sum()))
     usual: dict[str, tuple[str, int]] = {}
     merged: dict[str, int] = {}
     for code, count in zip(order.tolist(), counts[order].tolist(), strict=True):
-        value = column.values[code]
+        value = values[code]
         spelling, most = usual.setdefault(spelling_key(value), (value, count))
         if count >= max(fewest, TYPO_SHARE * most):
             spelling = value

@@ -1,11 +1,13 @@
 """The target column as numbers or class codes."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from engine.arrays import Array, Floats, Ints
-from engine.data.spellings import usual_spellings
+from engine.data.spellings import merge_typos, usual_spellings
 from engine.data.table import Category, Table
 from engine.wording import listed
 from schemas.datasets import Column
@@ -63,6 +65,26 @@ def fit_target(table: Table, column: Column, task: Task, train: Ints) -> Target:
             "tell apart. Add rows of another class, or split the rows another way.",
         )
     return Target(column, cells, y, labels)
+
+
+def class_rows(column: Column) -> dict[Label, int]:
+    """Each label's rows in the whole table, in the labels' order. Empty if there are many."""
+    counts = column.counts or {}
+    if column.type == "number":
+        numbers = sorted((float(text), rows) for text, rows in counts.items())
+        return {_as_written(number, column): rows for number, rows in numbers}
+    merged = merge_typos(list(counts), np.array(list(counts.values()), np.intp))
+    return {_as_written(value, column): merged[value] for value in sorted(merged)}
+
+
+def find_label(wanted: Label, labels: Sequence[Label]) -> int | None:
+    """Its position, however it is written: `1` for `1.0`, or `"True"` for `true`."""
+    (position,) = match_spellings([label_text(wanted)], [label_text(each) for each in labels])
+    if position >= 0:
+        return position
+    with suppress(ValueError, OverflowError):
+        return labels.index(float(wanted))
+    return None
 
 
 def _as_written(value: str | float, column: Column) -> Label:

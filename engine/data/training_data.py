@@ -13,9 +13,12 @@ from engine.data.cache import SizedCache
 from engine.data.shape import Shape, Width, derived_width
 from engine.data.table import Table
 from engine.data.terms import MOST_CHARACTERS
+from engine.evaluation.decision import decided
 from engine.evaluation.metrics import Metric
 from engine.evaluation.sampling import independent_blocks
-from schemas.candidates import BaseCandidate
+from engine.evaluation.thresholds import Rule, Tally
+from schemas.candidates import BaseCandidate, Single
+from schemas.decisions import EVEN_ODDS
 
 TRAIN_SAMPLE_ROWS = 4_000
 NO_WIDTH = Width()
@@ -75,13 +78,18 @@ class TrainingData:
     derived_width: Width = NO_WIDTH
     # Derived columns cost about as much as a fit, and most of a job's candidates want the same.
     derived_cache: SizedCache = field(default_factory=SizedCache)
+    # For two classes: how a probability becomes a class. Without one, the likelier is predicted.
+    rule: Rule | None = None
+    # The candidate that it serves predicts nothing below zero.
+    non_negative: bool = False
 
     def using(self, spec: BaseCandidate) -> "TrainingData":
-        """With only the columns that this candidate uses."""
+        """With only the columns that this candidate uses, and with its bound."""
         names = [name for name in spec.features or self.features if name in self.table.columns]
+        non_negative = isinstance(spec, Single) and spec.non_negative
         raw = Width.total(self.widths[name] for name in names)
         derived = derived_width(spec, len(names), raw, self.classes)
-        return replace(self.with_features(names), derived_width=derived)
+        return replace(self.with_features(names), derived_width=derived, non_negative=non_negative)
 
     def with_features(self, names: Sequence[str]) -> "TrainingData":
         return replace(self, table=self.table.select(names), features=names)
@@ -94,16 +102,48 @@ class TrainingData:
     def _width(self) -> Width:
         return Width.total([self.derived_width, *map(self.widths.__getitem__, self.table.columns)])
 
+    def bounded(self, predicted: Floats) -> Floats:
+        """A family's predictions as the candidate gives them."""
+        return np.maximum(predicted, 0.0) if self.non_negative else predicted
+
+    @property
+    def error_rule(self) -> Rule | None:
+        """The rule, if it changes the errors."""
+        if self.rule is None or self.rule.decision.threshold == EVEN_ODDS:
+            return None
+        return self.rule if self.metric.counts_mistakes else None
+
     def error(self, rows: Ints, predicted: Floats) -> float | None:
-        return self.metric.error(self.y[rows], predicted, self.weights[rows])
+        """A train error: any threshold is chosen on these same rows."""
+        y, weights = self.y[rows], self.weights[rows]
+        if (rule := self.error_rule) and np.isfinite(predicted).all():
+            predicted = decided(predicted, rule.cutoff(self._tally(rule, rows, predicted)))
+        return self.metric.error(y, self.bounded(predicted), weights)
+
+    def cv_tally(self, rows: Ints, predicted: Floats) -> Tally | None:
+        """What a threshold is chosen from, if one is to be chosen."""
+        if self.rule is None or not self.rule.is_tuned or not len(rows):
+            return None
+        return self._tally(self.rule, rows, predicted)
+
+    def _tally(self, rule: Rule, rows: Ints, predicted: Floats) -> Tally:
+        return rule.tally(self.y[rows], predicted, self._cv_weights[rows])
 
     def cv_losses(self, rows: Ints, predicted: Floats) -> tuple[float | None, Floats]:
         """The error on these cv rows, and their losses summed by block: zeros without an error."""
         weights, blocks = self._cv_weights[rows], len(self.block_sizes)
+        if (rule := self.error_rule) and np.isfinite(predicted).all():
+            predicted = rule.crossed(self.y[rows], predicted, weights, self.blocks[rows])
         if (losses := self.metric.losses(self.y[rows], predicted, weights)) is None:
             return None, np.zeros(blocks)
         sums = np.bincount(self.blocks[rows], weights * losses, blocks).astype(np.float64)
         return self.metric.from_losses(losses, weights), sums
+
+    @property
+    def pools_folds(self) -> bool:
+        """A threshold is chosen on all folds together, so errors that follow it need them all."""
+        rule = self.error_rule
+        return rule is not None and rule.is_tuned and len(self.folds) > 1
 
     def constant_prediction(self, train: Ints, rows: int) -> Floats:
         """The training rows' mean or class frequencies, for this many rows."""
@@ -117,7 +157,7 @@ class TrainingData:
         """A fit's seed. Candidates that share one long fit must pass the same `spec`."""
         # The refit after folds and a fit with `cv: 0` have the same rows, so they give one model.
         index = 0 if fold.index == self.final.index else fold.index
-        name = f"{self.seed} {index} {spec.replace(features=None).key}"
+        name = f"{self.seed} {index} {spec.replace(features=None, non_negative=False).key}"
         return int.from_bytes(blake2b(name.encode(), digest_size=4).digest()) >> 1
 
     def lined_up(self, rows: Ints, seed: int) -> Ints:

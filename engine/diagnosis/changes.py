@@ -24,7 +24,7 @@ def higher_degree(spec: Single, data: TrainingData) -> Changes:
     width = data.using(spec).shape(rows).width
     if not width.numbers:
         return "It has no numeric column to raise to a power."
-    plain = Polynomial(features=spec.features).replace(lambda_=0.1)
+    plain = Polynomial(features=spec.features, non_negative=spec.non_negative).replace(lambda_=0.1)
     changes = family_of(spec).higher_degrees(spec) or [
         Change(f"a polynomial of degree {degree}", plain.replace(degree=degree))
         for degree in (2, 3)

@@ -3,19 +3,23 @@
 import numpy as np
 
 from engine.arrays import Array, Floats, Ints
-from engine.evaluation.decision import predicted_classes
+from engine.evaluation.decision import LIKELIEST, Cutoff, predicted_classes
 from engine.evaluation.metrics.classification import AucError
 from schemas.labels import Label
 from schemas.results import ClassificationFigures, RegressionFigures
 
 
 def usual_figures(
-    y: Array, predicted: Floats, weights: Floats, labels: list[Label] | None
+    y: Array,
+    predicted: Floats,
+    weights: Floats,
+    labels: list[Label] | None,
+    cutoff: Cutoff = LIKELIEST,
 ) -> RegressionFigures | ClassificationFigures:
     """Needs a row or more, and finite predictions."""
     if labels is None:
         return _regression(y, predicted, weights)
-    return _classification(y, predicted, weights, labels)
+    return _classification(y, predicted, weights, labels, cutoff)
 
 
 def _regression(y: Floats, predicted: Floats, weights: Floats) -> RegressionFigures:
@@ -34,10 +38,10 @@ def _root_mean_square(values: Floats, weights: Floats) -> float:
 
 
 def _classification(
-    y: Ints, probabilities: Floats, weights: Floats, labels: list[Label]
+    y: Ints, probabilities: Floats, weights: Floats, labels: list[Label], cutoff: Cutoff
 ) -> ClassificationFigures:
     """A row of a class that training never saw is a mistake, and has no cell in the matrix."""
-    chosen, classes = predicted_classes(probabilities), len(labels)
+    chosen, classes = predicted_classes(probabilities, cutoff), len(labels)
     cells = np.bincount((y * classes + chosen)[y >= 0], minlength=classes**2)
     auc_error = AucError().error(y, probabilities, weights)
     return ClassificationFigures(

@@ -7,7 +7,7 @@ import numpy as np
 from engine.arrays import Floats
 from engine.data.training_data import TrainingData
 from engine.evaluation.cv_results import CvResult
-from engine.evaluation.decision import predicted_classes
+from engine.evaluation.decision import LIKELIEST, Cutoff, predicted_classes
 from engine.evaluation.follow_up import next_job
 from engine.evaluation.leaks import target_leak
 from engine.evaluation.ties import beats_baseline
@@ -34,11 +34,12 @@ def after_search(
     baseline: CvResult,
     predicted: Floats,
     labels: Sequence[Label] | None,
+    cutoff: Cutoff,
 ) -> list[Finding]:
     """What the winner shows. `predicted` has an entry for every row of the training data."""
     found = [
         _no_better_than_baseline(data, winner, fitted, baseline),
-        _class_never_predicted(data, spec, winner, predicted, labels) if labels else None,
+        _class_never_predicted(data, spec, winner, predicted, labels, cutoff) if labels else None,
     ]
     return [finding for finding in found if finding]
 
@@ -61,14 +62,19 @@ def _no_better_than_baseline(
 
 
 def _class_never_predicted(
-    data: TrainingData, spec: Spec, winner: CvResult, predicted: Floats, labels: Sequence[Label]
+    data: TrainingData,
+    spec: Spec,
+    winner: CvResult,
+    predicted: Floats,
+    labels: Sequence[Label],
+    cutoff: Cutoff,
 ) -> Finding | None:
-    chosen = predicted_classes(predicted)
+    chosen = predicted_classes(predicted, cutoff)
     never = np.bincount(chosen, minlength=data.classes) == 0
     # A model that learns its training rows by heart predicts every class on those.
     rows, unseen = data.final.cv, chosen[data.final.cv]
     if winner.cv_predictions is not None:
-        rows, unseen = data.cv_rows, predicted_classes(winner.cv_predictions)
+        rows, unseen = data.cv_rows, predicted_classes(winner.cv_predictions, cutoff)
     present = np.bincount(data.y[rows] + 1, minlength=data.classes + 1)[1:] >= FEWEST_CLASS_ROWS
     never |= present & (np.bincount(unseen, minlength=data.classes) == 0)
     if not never.any():
@@ -77,9 +83,19 @@ def _class_never_predicted(
     message = (
         f"The winner never predicts {listed([label_text(labels[code]) for code in missed])} for "
         f"a new row, though {np.isin(data.y, missed).mean():.1%} of the rows have "
-        f"{'those labels' if len(missed) > 1 else 'that label'}. A low error rate may only "
-        "reflect unbalanced classes. Judge by log_loss or auc_error, and set your own threshold "
-        "on the probabilities."
+        f"{'those labels' if len(missed) > 1 else 'that label'}. "
     )
-    job = next_job(spec, metric="log_loss") if data.metric.counts_mistakes else None
+    changes: dict[str, object] = {}
+    if cutoff != LIKELIEST:
+        message += f"That follows from the threshold of {figure(cutoff.threshold)}: see `decision`."
+    else:
+        message += "A high accuracy may only reflect unbalanced classes. Judge by log_loss"
+        if data.metric.counts_mistakes:
+            changes["metric"] = "log_loss"
+        if data.classes == 2:
+            message += ", and let `decision` choose the threshold."
+            changes["decision"] = {"maximize": "f1"}
+        else:
+            message += " or auc_error, and set your own thresholds on the probabilities."
+    job = next_job(spec, **changes) if changes else None
     return Finding(code="class_never_predicted", message=message, columns=[spec.target], spec=job)

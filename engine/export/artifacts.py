@@ -13,11 +13,12 @@ from engine.data.encoders import encoder_of
 from engine.data.preparation import Prepared
 from engine.data.split import NO_FOLD
 from engine.data.target import Target
-from engine.evaluation.decision import predicted_classes
+from engine.evaluation.decision import Cutoff, predicted_classes
 from engine.evaluation.leaderboard import Leaderboard
 from engine.export.final_fit import Exported
 from engine.export.onnx_model import assemble
 from schemas.candidates import Blend
+from schemas.decisions import EVEN_ODDS, Threshold
 from schemas.labels import label_text
 from schemas.results import Candidate, Selected
 from schemas.spec import PARTS
@@ -39,10 +40,12 @@ def winner_transforms(
         whole = Transforms(columns=[], members=own, weights=list(weights))
     texts = dict.fromkeys(text for each in members.values() for text in each.derived.descriptions)
     derived = list(map(TypeAdapter(DerivedColumns).validate_json, texts)) if texts else None
-    return whole.model_copy(update={"labels": target.labels, "derived": derived})
+    return whole.model_copy(update={"labels": target.labels, "derived": derived, "decision": _threshold(selected)})
 
 
-def onnx_model(members: Mapping[str, Exported], weights: Sequence[float], target: Target) -> bytes:
+def onnx_model(
+    selected: Selected, members: Mapping[str, Exported], weights: Sequence[float], target: Target
+) -> bytes:
     inputs: dict[str, ModelInput] = {}
     for column in (each for member in members.values() for each in _inputs(member)):
         known = inputs.setdefault(column.name, column)
@@ -52,6 +55,7 @@ def onnx_model(members: Mapping[str, Exported], weights: Sequence[float], target
         task="classification" if target.classes else "regression",
         inputs=list(inputs.values()),
         labels=target.labels,
+        decision=_threshold(selected),
     )
     derived = {key: part for each in members.values() for key, part in each.derived.nodes.items()}
     nodes = {name: member.nodes for name, member in members.items()}
@@ -66,6 +70,13 @@ def _inputs(member: Exported) -> list[ModelInput]:
         if each.name not in derived
     ]
     return raw + [ModelInput.model_validate_json(text) for text in member.derived.inputs]
+
+
+def _threshold(selected: Selected) -> Threshold | None:
+    decision = selected.decision
+    if decision is None or decision.threshold == EVEN_ODDS:
+        return None
+    return Threshold(positive=decision.positive, threshold=decision.threshold)
 
 
 def candidate_transforms(board: Leaderboard, winner: str) -> CandidateTransforms:
@@ -85,7 +96,7 @@ def candidate_transforms(board: Leaderboard, winner: str) -> CandidateTransforms
     return CandidateTransforms.of({each.id: of(each) for each in others})
 
 
-def rows_file(prepared: Prepared, rows: Ints, predictions: Floats) -> bytes:
+def rows_file(prepared: Prepared, rows: Ints, predictions: Floats, cutoff: Cutoff) -> bytes:
     """Each row's part and fold, and for `rows` the actual and predicted values."""
     assignment, target = prepared.assignment, prepared.target
     count = len(assignment.part)
@@ -98,7 +109,7 @@ def rows_file(prepared: Prepared, rows: Ints, predictions: Floats) -> bytes:
     else:
         texts = list(map(label_text, target.labels))
         codes = np.zeros(count, np.int32)
-        codes[rows] = predicted_classes(predictions)
+        codes[rows] = predicted_classes(predictions, cutoff)
         predicted = pa.DictionaryArray.from_arrays(codes, texts, mask=hidden)
         # A class that training never saw is written as the file has it.
         unseen = np.flatnonzero(~hidden & (target.y < 0))

@@ -54,11 +54,14 @@ def _exported(unit: Unit, prepared: Prepared, rows: Ints, context: Context) -> A
     derivation = derive(spec, data, data.final, check_cancelled)
     model = family_of(spec).fitter().fit(spec, derivation.data, saved, check_cancelled)
     graph = Graph(name)
-    graph.output(model.export(graph), member_output(name))
+    output = model.export(graph)
+    if spec.non_negative:
+        output = graph.op("Relu", output)
+    graph.output(output, member_output(name))
     texts = {
         "nodes": graph.serialise(),
         "derived": msgpack.encode(_derived(derivation)),
-        "transforms": model.transforms().model_dump_json().encode(),
+        "transforms": model.transforms().with_bound_of(spec).model_dump_json().encode(),
         **{f"files/{file}": content for file, content in model.files().items()},
     }
     known = [saved[PREDICTED]] if saved and PREDICTED in saved else []
@@ -66,7 +69,7 @@ def _exported(unit: Unit, prepared: Prepared, rows: Ints, context: Context) -> A
         unknown = rows[len(prepared.non_test_rows) :] if known else rows
         rest = derivation.predict(model.predict, prepared.table, unknown)
     arrays = {key: np.frombuffer(text, np.uint8) for key, text in texts.items()}
-    return arrays | {"predictions": np.concatenate([*known, rest])}
+    return arrays | {"predictions": data.bounded(np.concatenate([*known, rest]))}
 
 
 def _derived(derivation: Derivation) -> Derived:

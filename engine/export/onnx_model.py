@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from onnx import TensorProto, helper
 
 from engine.data.encoders import ENCODERS
-from engine.evaluation.decision import export_classes
+from engine.evaluation.decision import Cutoff, export_classes
 from engine.export.graph import ML, Graph
 from schemas.labels import label_text
 from schemas.transforms import ModelCard
@@ -64,7 +64,7 @@ def _outputs(
 ) -> list[tuple[str, str, int, list[str | int]]]:
     if card.labels is None:
         return [("prediction", mean, TensorProto.DOUBLE, ["rows"])]
-    chosen = export_classes(graph, mean, len(card.labels))
+    chosen = export_classes(graph, mean, len(card.labels), Cutoff.of(card.decision, card.labels))
     label = graph.op("Gather", graph.constant(list(map(label_text, card.labels)), object), chosen)
     return [
         ("label", label, TensorProto.STRING, ["rows"]),

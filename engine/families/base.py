@@ -172,7 +172,7 @@ class Family(ABC, Generic[Spec]):
         named = [
             setting(name, value)
             for name, value in spec
-            if name not in ("family", "features", without)
+            if name not in ("family", "features", "non_negative", without)
             and (name in self.always_named or value != fields[name].default)
         ]
         if spec.features:

@@ -1,6 +1,7 @@
 """Blends: weighted means of members, judged on rows that did not set the weights."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import ceil
 
 import numpy as np
@@ -110,7 +111,7 @@ def blend(
     seconds = sum(fit.score.seconds for each in members for fit in each)
     joined = cv_result(candidate, fits, data.folds, data)
     update = {"weights": weights.tolist(), "seconds": seconds}
-    return CvResult(joined.candidate.model_copy(update=update), joined.losses, crossed)
+    return replace(joined, candidate=joined.candidate.model_copy(update=update))
 
 
 def mix(weights: Floats | Sequence[float], predictions: Sequence[Floats]) -> Floats:

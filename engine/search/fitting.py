@@ -63,4 +63,7 @@ def _transforms(candidates: Mapping[str, Single], data: TrainingData) -> Candida
     specs = list(candidates.values())
     used = derive_text(data.using(specs[0]), data.final, never_cancelled).data
     made = family_of(specs[0]).fitter().transforms(specs, used)
-    return CandidateTransforms.of(dict(zip(candidates, made, strict=True)))
+    found = CandidateTransforms.of(dict(zip(candidates, made, strict=True)))
+    return found.model_copy(
+        update={"distinct": [each.with_bound_of(specs[0]) for each in found.distinct]}
+    )

@@ -11,6 +11,7 @@ from engine.arrays import Arrays, Floats
 from engine.context import CancelCheck
 from engine.data.derived import derive, derives
 from engine.data.training_data import Fold, TrainingData
+from engine.evaluation.thresholds import Tally
 from engine.families import family_of
 from engine.families.fits import Failure, Fit
 from schemas.candidates import Single
@@ -28,15 +29,17 @@ class Scored:
     train_predictions: Floats | None = None
     saved: Arrays | None = None
     all_predictions: Floats | None = None
+    # Of the cv rows, where the job chooses a threshold.
+    tally: Tally | None = None
     # On the last fold of a stored unit: its candidates' `CandidateTransforms`, as JSON.
     transforms: bytes = b""
 
 
 def sharing_work(candidates: Mapping[str, Single]) -> list[dict[str, Single]]:
-    """The candidates, grouped by family and inputs."""
+    """The candidates, grouped by family, bound and inputs."""
     groups: dict[tuple[object, ...], dict[str, Single]] = {}
     for name, spec in candidates.items():
-        groups.setdefault((spec.family, *spec.inputs), {})[name] = spec
+        groups.setdefault((spec.family, spec.non_negative, *spec.inputs), {})[name] = spec
     return list(groups.values())
 
 
@@ -49,8 +52,17 @@ def score(
     """Each named candidate on each fold, as it becomes ready."""
     for group in sharing_work(candidates):
         names, specs = list(group), list(group.values())
-        for fit in _fits(specs, folds, data.using(specs[0]), check_cancelled):
-            yield scored(names[fit.index], fit, data)
+        own = data.using(specs[0])
+        for fit in _fits(specs, folds, own, check_cancelled):
+            yield scored(names[fit.index], _bounded(fit, own), data)
+
+
+def _bounded(fit: Fit | Failure, data: TrainingData) -> Fit | Failure:
+    """The export bounds `all_predictions`, and `data.error` has done so for the train error."""
+    if isinstance(fit, Failure):
+        return fit
+    on_train = None if fit.train_predictions is None else data.bounded(fit.train_predictions)
+    return replace(fit, cv_predictions=data.bounded(fit.cv_predictions), train_predictions=on_train)
 
 
 def constant_fit(fold: Fold, data: TrainingData) -> Fit:
@@ -78,7 +90,13 @@ def scored(name: str, fit: Fit | Failure, data: TrainingData) -> Scored:
         parameters=fit.parameters,
     )
     return Scored(
-        score, losses, fit.cv_predictions, fit.train_predictions, fit.saved, fit.all_predictions
+        score,
+        losses,
+        fit.cv_predictions,
+        fit.train_predictions,
+        fit.saved,
+        fit.all_predictions,
+        data.cv_tally(fit.fold.cv, fit.cv_predictions),
     )
 
 

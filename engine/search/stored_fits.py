@@ -4,6 +4,7 @@ import numpy as np
 
 from engine.arrays import Array, Arrays, Floats, pack, unpack
 from engine.data.training_data import TrainingData
+from engine.evaluation.thresholds import Tally
 from engine.search.scoring import Scored
 from schemas.transforms import CandidateTransforms
 from schemas.work import Done, FoldScore
@@ -15,7 +16,7 @@ PREDICTED = "predicted"
 class FitWriter:
     def __init__(self, data: TrainingData) -> None:
         may_pool = data.metric.may_pool_folds and len(data.folds) > 1
-        self._keeps_predictions = data.blending or may_pool
+        self._keeps_predictions = data.blending or may_pool or data.pools_folds
         self.scores: list[FoldScore] = []
         self._losses: list[Floats] = []
         self._arrays: dict[str, Array] = {}
@@ -30,6 +31,8 @@ class FitWriter:
         for part, predictions in (("cv", fit.cv_predictions), ("train", fit.train_predictions)):
             if self._keeps_predictions and predictions is not None:
                 self._arrays[f"{part}/{_name(score)}"] = predictions
+        if fit.tally:
+            self._arrays[f"tally/{_name(score)}"] = fit.tally.array
         for part, values in (fit.saved or {}).items():
             self._arrays[f"saved/{score.candidate}/{part}"] = values
         if fit.all_predictions is not None and (error := score.cv_error or 0.0) < self._lowest:
@@ -55,7 +58,8 @@ def read_fits(done: Done, blob: bytes) -> list[Scored]:
     for score in done.scores:
         name = _name(score)
         cv, train = (arrays[k] if k in stored else None for k in (f"cv/{name}", f"train/{name}"))
-        fits.append(Scored(score, losses[name], cv, train, transforms=transforms))
+        tally = Tally(*arrays[f"tally/{name}"]) if f"tally/{name}" in stored else None
+        fits.append(Scored(score, losses[name], cv, train, tally=tally, transforms=transforms))
     return fits
 
 

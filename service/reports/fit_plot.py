@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from engine.arrays import Floats
 from engine.data.encoders import ENCODERS
 from engine.data.table import Category
+from engine.evaluation.decision import Cutoff, predicted_classes
 from engine.wording import figure
 from schemas.labels import label_text, match_spellings
 from schemas.transforms import ModelCard, ModelInput
@@ -139,9 +140,7 @@ def _bands(canvas: _Canvas, predict: Predict, actual: Floats) -> None:
     canvas.dots(styles, np.searchsorted(edges, actual), "edged")
 
 
-def _classes(
-    canvas: _Canvas, predict: Predict, inputs: int, labels: Sequence[str], actual: Positions
-) -> None:
+def _classes(canvas: _Canvas, fitted: Fitted, labels: Sequence[str], actual: Positions) -> None:
     """The commonest classes have colours of their own. A class unknown to the model is -1."""
     counts = np.bincount(actual[actual >= 0], minlength=len(labels))
     coloured = sorted(np.argsort(-counts, kind="stable")[:_CLASS_COLOURS].tolist())
@@ -151,7 +150,9 @@ def _classes(
         canvas.swatch(labels[at], styles[at])
     if len(coloured) < len(labels):
         canvas.swatch("other classes", "other")
-    canvas.regions(styles, canvas.grid(predict, inputs).argmax(axis=1))
+    probabilities = canvas.grid(fitted.predict, len(fitted.columns))
+    cutoff = Cutoff.of(fitted.card.decision, fitted.card.labels)
+    canvas.regions(styles, predicted_classes(probabilities, cutoff).astype(np.intp))
     canvas.dots(styles, actual, "edged")
 
 
@@ -180,7 +181,7 @@ def fit_plot(target: str, predictions: Predictions, fitted: Fitted) -> Chart | N
     if inputs == 1 and len(labels) <= 2:
         _curve(canvas, predict, f"probability of {labels[1]}" if labels else "prediction")
     elif labels:
-        _classes(canvas, predict, inputs, labels, actual)
+        _classes(canvas, fitted, labels, actual)
         chart.note += " Dots are coloured by actual class, the background by predicted."
     else:
         _bands(canvas, predict, actual)

@@ -3,9 +3,11 @@
 from collections import defaultdict
 
 from engine.families import family_of
-from engine.wording import counted, figure
+from engine.wording import counted, figure, quoted
 from schemas.candidates import Blend, Single
+from schemas.decisions import EVEN_ODDS, SelectedDecision
 from schemas.diagnosis import ActionName, Verdict
+from schemas.labels import label_text
 from schemas.results import Candidate, RegressionFigures, Selected
 
 VERDICTS: dict[Verdict, str] = {
@@ -73,4 +75,28 @@ def usual_figures(selected: Selected) -> dict[str, str]:
         figures = {"RMSE": figure(found.rmse), "MAE": figure(found.mae)}
         return figures if found.r2 is None else figures | {"R²": figure(found.r2)}
     figures = {"Accuracy": f"{found.accuracy:.2%}"}
-    return figures if found.auc is None else figures | {"AUC": figure(found.auc)}
+    if found.auc is not None:
+        figures["AUC"] = figure(found.auc)
+    if selected.decision is None:
+        return figures
+    if selected.decision.threshold == EVEN_ODDS:
+        return figures | decision_figures(selected.decision)
+    return decision_figures(selected.decision) | figures
+
+
+def decision_figures(decision: SelectedDecision) -> dict[str, str]:
+    """Each with its 95% interval."""
+    figures = {}
+    label = quoted(label_text(decision.positive))
+    for name, share, interval in (
+        ("Precision", decision.precision, decision.precision_interval),
+        ("Recall", decision.recall, decision.recall_interval),
+    ):
+        if share is not None and interval:
+            figures[f"{name} for {label}"] = f"{share:.1%} ({interval[0]:.1%} to {interval[1]:.1%})"
+    if decision.cost_interval:
+        low, high = map(figure, decision.cost_interval)
+        figures["Cost per row"] = f"{figure(decision.cost)} ({low} to {high})"
+    if decision.threshold != EVEN_ODDS:
+        figures["Threshold"] = figure(decision.threshold)
+    return figures

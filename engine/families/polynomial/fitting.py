@@ -117,8 +117,8 @@ def _fits(
     data: TrainingData,
     check_cancelled: CancelCheck,
 ) -> Iterator[Fit]:
-    # The training rows are predicted only where the metric or a blend needs them.
-    needs_every_row = data.metric.from_mean_square(0) is None
+    # The training rows are predicted only where the metric, a bound or a blend needs them.
+    needs_every_row = data.metric.from_mean_square(0) is None or data.non_negative
     train = fold.train_sample if data.blending else NO_ROWS
     if needs_every_row:
         train = fold.train

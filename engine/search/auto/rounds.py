@@ -233,7 +233,9 @@ class Search:
 
     def _named(self, proposal: Proposal) -> dict[str, Single]:
         """Those of its specs that the operator's limits allow, under the next ids."""
-        allowed = filter(self.sizes.allows, proposal)
+        non_negative = not self.data.classes and bool(self.data.y.min() >= 0)
+        specs = (spec.replace(non_negative=non_negative) for spec in proposal)
+        allowed = filter(self.sizes.allows, specs)
         return {f"c{number}": spec for number, spec in enumerate(allowed, len(self.listed) + 1)}
 
     def _list(self, named: dict[str, Single]) -> None:

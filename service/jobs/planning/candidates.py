@@ -22,9 +22,16 @@ def resolve_candidates(spec: Spec, sizes: SizeLimits) -> list[Requested]:
             written += sum(len(each.key) for each in candidate.parts()) or len(candidate.key)
             sizes.check_count(count)
             _check_written(written, sizes.limits)
+            _check_bound(candidate, spec, f"/candidates/{index}")
             sizes.check(candidate, f"/candidates/{index}")
             candidates.append(candidate)
     return candidates
+
+
+def _check_bound(candidate: Requested, spec: Spec, pointer: str) -> None:
+    if spec.task == "classification" and any(each.non_negative for each in candidate.parts()):
+        detail = "`non_negative` bounds a regression's predictions. Leave it out for classes."
+        raise ProblemError("invalid_request", detail, pointer=pointer)
 
 
 def _check_written(size: int, limits: Limits) -> None:

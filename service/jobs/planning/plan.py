@@ -7,6 +7,7 @@ from schemas.spec import Spec
 from schemas.work import Plan
 from service.jobs.planning.candidates import has_auto, resolve_candidates
 from service.jobs.planning.columns import check_candidate_features, column_named, resolve_features
+from service.jobs.planning.decision import resolve_decision
 from service.jobs.planning.split import resolve_split
 from service.jobs.planning.target import resolve_metric, resolve_task
 
@@ -23,13 +24,15 @@ def make_plan(spec: Spec, dataset: Dataset, limits: Limits) -> Plan:
     split = resolve_split(spec, task, columns, rows, seconds)
     features, findings = resolve_features(spec, columns)
     check_candidate_features(spec, columns)
+    metric = resolve_metric(spec, task, target)
     resolved = spec.model_copy(
         update={
             "dataset": dataset.id,
             "task": task,
             "features": features,
             "split": split,
-            "metric": resolve_metric(spec.metric, task),
+            "metric": metric,
+            "decision": resolve_decision(spec, task, metric, target),
             "time_limit": seconds,
         }
     )

@@ -1,16 +1,20 @@
 """What the target column can be predicted as, and by which metric."""
 
 from engine.data.encoders import ENCODERS
+from engine.data.target import class_rows
 from engine.evaluation.metrics import metrics_for
 from engine.wording import listed, quoted
 from schemas.datasets import FEW_VALUES, Column
 from schemas.errors import ProblemError
 from schemas.limits import Limits
-from schemas.spec import MetricName, Task
+from schemas.spec import MetricName, Spec, Task
+from service.jobs.planning.candidates import has_auto
 
 # Whole numbers may be ratings or class codes when they are this few and this small.
 MOST_CODES = 15
 LARGEST_CODE = 100
+# Where one class has more of the rows, the error rate hardly tells a model from a constant.
+DOMINANT_SHARE = 0.8
 
 
 def resolve_task(asked: Task | None, target: Column, rows: int, limits: Limits) -> Task:
@@ -30,15 +34,35 @@ def resolve_task(asked: Task | None, target: Column, rows: int, limits: Limits) 
     return task
 
 
-def resolve_metric(asked: MetricName | None, task: Task) -> MetricName:
-    metrics = metrics_for(task)
+def resolve_metric(spec: Spec, task: Task, target: Column) -> MetricName:
+    asked, metrics = spec.metric, metrics_for(task)
     if asked and asked not in metrics:
         raise ProblemError(
             "invalid_metric",
             f"{asked!r} does not measure {task}. Use one of {listed(metrics)}, or change `task`.",
             pointer="/metric",
         )
+    if (
+        task == "classification"
+        and _leaves_metric_open(spec)
+        and (has_auto(spec) or _dominated(target))
+    ):
+        return "log_loss"
     return asked or metrics[0]
+
+
+def rare_class_sets_metric(spec: Spec, target: Column) -> bool:
+    return _leaves_metric_open(spec) and _dominated(target)
+
+
+def _leaves_metric_open(spec: Spec) -> bool:
+    """A `goal_error` without a metric is a figure in the task's first."""
+    return spec.metric is None and spec.goal_error is None
+
+
+def _dominated(target: Column) -> bool:
+    rows = class_rows(target).values()
+    return max(rows, default=0) > DOMINANT_SHARE * sum(rows)
 
 
 def _holds_strings(target: Column) -> bool:
