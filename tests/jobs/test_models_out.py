@@ -64,11 +64,21 @@ def test_the_manuals_numpy_recipe_gives_a_polynomials_predictions(client, task):
     exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/models.md").read_text(), re.S)[1], recipe)
     table = mixed_table(classes=CLASSES[task])
     table.loc[::97, "town"] = "North"
-    job, test = fit(client, table, FAMILIES["polynomial"])
+    candidate, decision = FAMILIES["polynomial"], None
+    if task == "regression":
+        table["y"] = (table.y - 1).clip(lower=0)
+        candidate = candidate | {"non_negative": True}
+    elif task == "binary":
+        decision = {"positive": "low", "min_recall": 0.98}
+    job, test = fit(client, table, candidate, decision=decision)
     seconds = (test.day - pd.Timestamp(0)).dt.total_seconds()
     typed = test.assign(town=test.town.fillna(""), day=seconds)
-    predicted = recipe["predict"](client.artifact(job, "transforms.json").json(), typed)
+    transforms = client.artifact(job, "transforms.json").json()
+    predicted = recipe["predict"](transforms, typed)
     assert error_of(test, predicted) == pytest.approx(job["result"]["selected"]["test_error"])
+    if CLASSES[task]:
+        stored = csv_artifact(client, job, "predictions.csv").predicted[test.index]
+        assert recipe["decide"](transforms, predicted).tolist() == stored.tolist()
 
 
 @pytest.mark.parametrize("hour", [0, 3, 6])
