@@ -13,6 +13,7 @@ from lightgbm import LGBMClassifier
 from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import StratifiedKFold, TunedThresholdClassifierCV
 
+from engine.families import FAMILIES
 from tests.inline import rows_of, run_inline
 
 # Table -> its R package, its target, and the identifiers and leaks to leave out.
@@ -92,6 +93,9 @@ def main():
     search = {"candidates": [{"family": "boosting"}]}
     if options.auto:
         search = {"time_limit": options.auto}
+        # As a worker does, or loading the libraries would use up the first job's time.
+        for family in FAMILIES.values():
+            family.warm_up(compile_ahead=False)
     means = {}
     for name in options.tables:
         frame, y = load(name)

@@ -40,7 +40,9 @@ def winner_transforms(
         whole = Transforms(columns=[], members=own, weights=list(weights))
     texts = dict.fromkeys(text for each in members.values() for text in each.derived.descriptions)
     derived = list(map(TypeAdapter(DerivedColumns).validate_json, texts)) if texts else None
-    return whole.model_copy(update={"labels": target.labels, "derived": derived, "decision": _threshold(selected)})
+    return whole.model_copy(
+        update={"labels": target.labels, "derived": derived, "decision": _threshold(selected)}
+    )
 
 
 def onnx_model(

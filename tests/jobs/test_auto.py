@@ -14,7 +14,7 @@ def test_on_noise_auto_finds_nothing_and_says_so(client):
     result = client.succeed(table, target="y", time_limit=4)["result"]
     assert "no_better_than_baseline" in [finding["code"] for finding in result["findings"]]
     # On 1,000 test rows, chance has a standard error of 0.016.
-    assert result["selected"]["test_error"] == pytest.approx(0.5, abs=0.055)
+    assert result["selected"]["test_figures"]["accuracy"] == pytest.approx(0.5, abs=0.055)
 
 
 @pytest.mark.parametrize("classes", [0, 3])

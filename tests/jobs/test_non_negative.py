@@ -21,7 +21,9 @@ def half_mse(rows):
 @pytest.mark.parametrize("family", ["polynomial", "network", "boosting"])
 def test_the_bound_clips_the_same_fit_in_every_error_and_file(client, family):
     table = amounts()
-    candidate = FAMILIES[family] | ({"iterations": 60, "early_stopping": False} if family == "boosting" else {})
+    candidate = FAMILIES[family] | (
+        {"iterations": 60, "early_stopping": False} if family == "boosting" else {}
+    )
     plain, bounded = (
         client.succeed(table, target="y", candidates=[each], diagnose=False)
         for each in (candidate, candidate | {"non_negative": True})
