@@ -10,7 +10,8 @@ import numpy as np
 
 from engine import finish
 from engine.context import Context
-from engine.data.preparation import Prepared, prepare
+from engine.data.preparation import Prepared, prepare, read_needed
+from engine.defaults import settle
 from engine.evaluation import cv_results
 from engine.evaluation.findings import before_search
 from engine.evaluation.leaderboard import Leaderboard
@@ -35,7 +36,11 @@ class Job:
 
     @cached_property
     def prepared(self) -> Prepared:
-        prepared = prepare(self.plan, self._parquet)
+        """Reading it also settles the plan."""
+        if self.plan.is_settled:
+            prepared = prepare(self.plan, self._parquet)
+        else:
+            self.plan, prepared = settle(self.plan, read_needed(self.plan, self._parquet))
         self._parquet = b""
         return prepared
 
@@ -61,7 +66,7 @@ class Job:
         if not units:
             return finish.choose(self.plan, result, board, done, budget)
         listed = result.model_copy(update={"candidates": board.candidates})
-        return Round(listed, units, len(data.folds))
+        return Round(listed, units, len(data.folds), None if previous else self.plan)
 
     def run(self, unit: Unit, context: Context) -> Output:
         prepared, spec, data = self.prepared, self.plan.spec, self.prepared.data
@@ -92,7 +97,8 @@ class Job:
 
     def _outline(self) -> Result:
         """All that is known before any fit."""
-        prepared, spec = self.prepared, self.plan.spec
+        prepared = self.prepared
+        spec = self.plan.spec
         if not prepared.data.table.columns:
             detail = "No feature varies in the training rows. Add a column that does."
             raise ProblemError("no_features", detail)
@@ -108,7 +114,11 @@ class Job:
             "rows": prepared.rows,
             "baseline": Baseline(train_error=baseline.train_error, cv_error=baseline.cv_error),
             "candidates": [Candidate(id=f"c{n}", spec=each) for n, each in enumerate(specs, 1)],
-            "findings": [*prepared.findings, *before_search(prepared.data, spec)],
+            "findings": [
+                *self.plan.findings,
+                *prepared.findings,
+                *before_search(prepared.data, spec),
+            ],
         }
         return self._result().model_copy(update=update)
 

@@ -22,7 +22,9 @@ PARTS = ("train", "cv", "test", "unused")
 class Split(Schema):
     """How the rows are divided into train, cv and test."""
 
-    method: Literal["random", "group", "time", "column"] = "random"
+    method: Literal["auto", "random", "group", "time", "column"] = Field(
+        default="auto", description="Once a job runs, its spec shows what `auto` chose."
+    )
     column: str | None = None
     cv: float = Field(
         default=0.2, ge=0, lt=1, description="A share of all rows. For k-fold, set `folds`."

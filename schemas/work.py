@@ -29,6 +29,23 @@ class Plan(Schema):
     read: Read | None = None
     # Those in force when it was accepted, which `auto` and the advice keep to.
     limits: Limits = Limits()
+    # The client listed no features, and the job's first step has yet to take the leaks out.
+    drops_leaks: bool = False
+
+    @property
+    def is_settled(self) -> bool:
+        """Nothing is left to decide from the table's rows."""
+        return self.spec.split.method != "auto" and not self.drops_leaks
+
+    def revised(self, **changes: object) -> "Plan":
+        """With these keys of its spec changed."""
+        return self.model_copy(update={"spec": self.spec.model_copy(update=changes)})
+
+    def at_random(self) -> "Plan":
+        """With the random split in place of `auto`."""
+        if self.spec.split.method != "auto":
+            return self
+        return self.revised(split=self.spec.split.model_copy(update={"method": "random"}))
 
     @property
     def searches(self) -> list[Auto]:
@@ -104,6 +121,8 @@ class Round:
     units: Sequence[Unit]
     # How many folds make a pending candidate fitted.
     folds: int
+    # In the first round: the settled plan, which takes the accepted one's place.
+    plan: Plan | None = None
 
 
 @dataclass(frozen=True)

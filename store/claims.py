@@ -169,6 +169,7 @@ class Claims:
         progress = views.progress_of(round_.result)
         result = round_.result.model_dump_json()
         written = [unit.model_dump_json() for unit in round_.units]
+        revised = views.plan_documents(round_.plan) if round_.plan else {}
         with self._database.writing() as transaction:
             if (job := self._give_up(transaction, claim)) is None:
                 return None
@@ -181,6 +182,7 @@ class Claims:
                 folds=round_.folds,
                 steps_done=progress.done,
                 steps=progress.total,
+                **revised,
             )
             rows = [
                 states.waiting_unit(job.id, job.round, unit.kind)

@@ -59,7 +59,7 @@ class Jobs:
         dataset_id = ids.checked(spec.dataset or "", "dataset")
         job_id, now = ids.new_id(), time.time()
         steps = 1 + len(plan.listed)
-        written = {"spec": spec.model_dump_json(), "plan": plan.model_dump_json()}
+        written = views.plan_documents(plan)
         with self._database.writing(durable=True) as transaction:
             self._database.lock(transaction, f"owner {owner}")
             connection = transaction.connection

@@ -11,7 +11,7 @@ from schemas.errors import Problem
 from schemas.jobs import Job, Progress
 from schemas.results import Result
 from schemas.spec import Spec
-from schemas.work import FoldScore, with_scores
+from schemas.work import FoldScore, Plan, with_scores
 from store.tables import documents, jobs, units
 
 Record: TypeAlias = Row[*tuple[Any, ...]]
@@ -55,6 +55,11 @@ def stored(row: Record) -> Job:
         error=row.error and Problem.model_validate_json(row.error),
         result=row.result and Result.model_validate_json(row.result),
     )
+
+
+def plan_documents(plan: Plan) -> dict[str, str]:
+    """What workers follow, and the part of it that clients see."""
+    return {"plan": plan.model_dump_json(), "spec": plan.spec.model_dump_json()}
 
 
 def progress_of(result: Result) -> Progress:

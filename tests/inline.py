@@ -29,7 +29,7 @@ def plan_for(frame, text=(), **spec):
         columns.append(Column(name=name, type=kind, missing=missing, distinct=cells.nunique()))
     regression = frame[spec["target"]].dtype.kind == "f"
     task = spec.get("task", "regression" if regression else "classification")
-    split = {"stratify": task == "classification"} | spec.get("split", {})
+    split = {"method": "random", "stratify": task == "classification"} | spec.get("split", {})
     unused = [spec["target"], split.get("column"), *spec.get("exclude", [])]
     defaults = {
         "task": task,
@@ -46,9 +46,16 @@ def plan_for(frame, text=(), **spec):
     return plan, pd.DataFrame(typed).to_parquet(index=False)
 
 
+def job_for(columns, **spec):
+    """With the split and the leaks left open, as the service leaves them."""
+    split = {"method": "auto"} | spec.get("split", {})
+    plan, parquet = plan_for(pd.DataFrame(columns), **spec | {"split": split})
+    return Job(plan.model_copy(update={"drops_leaks": "features" not in spec}), parquet)
+
+
 def run_inline(columns, **spec):
     """The job's Outcome, from a DataFrame or a dict of columns."""
-    return run_here(Job(*plan_for(pd.DataFrame(columns), **spec)))
+    return run_here(job_for(columns, **spec))
 
 
 def rows_of(outcome):

@@ -15,6 +15,7 @@ from multiprocessing.process import BaseProcess
 from celery.platforms import set_pdeathsig
 
 from engine.context import Context
+from engine.job import Job
 from engine.search.units import unit_seconds
 from schemas.errors import ProblemError
 from schemas.settings import Settings
@@ -134,14 +135,20 @@ class _BriefTasks(Tasks):
         if dataset.rows * len(dataset.columns) > _MOST_CELLS:
             return False
         try:
-            engine = self._job(job.id)
             if unit is None:
+                engine = self._stand_in(job.id)
                 context = Context(lambda _: b"", lambda: None, time.time() + job.seconds_left)
                 step = engine.advance(None, [], context)
                 units = step.units if isinstance(step, Round) else []
             else:
-                units = [unit]
+                engine, units = self._job(job.id), [unit]
             return all(unit_seconds(each, engine.prepared.data) < _BRIEF_SECONDS for each in units)
         except Exception:
             # It will fail as quickly under a claim, which can report that.
             return True
+
+    def _stand_in(self, job_id: str) -> Job:
+        """About as costly as the job. Its plan is settled under a claim, so this one is not kept."""
+        claims = self._store.claims
+        plan = claims.plan(job_id).at_random().model_copy(update={"drops_leaks": False})
+        return Job(plan, claims.table(plan))

@@ -147,7 +147,11 @@ class Tasks:
             self._jobs.pop(claim.job_id, None)
             self._retrying(lambda: claims.close(claim, step))
             return None
-        return self._retrying(lambda: claims.open_round(claim, step, more=self._has_time()))
+        following = self._retrying(lambda: claims.open_round(claim, step, more=self._has_time()))
+        if step.plan and following is None:
+            # The claim had lapsed, so the plan that counts is the one that another worker settles.
+            self._jobs.pop(claim.job_id, None)
+        return following
 
     def _job(self, job_id: str) -> Job:
         job = self._jobs.pop(job_id, None)

@@ -48,14 +48,21 @@ class Prepared:
 
 
 def prepare(plan: Plan, parquet: bytes) -> Prepared:
+    return prepare_table(plan, read_needed(plan, parquet))
+
+
+def read_needed(plan: Plan, parquet: bytes) -> Table:
+    """Every column but the identifiers that the plan does not name."""
+    named = {plan.spec.target, plan.spec.split.column, *_every_feature(plan)}
+    return read_table(parquet, [c for c in plan.columns if not c.identifier or c.name in named])
+
+
+def prepare_table(plan: Plan, table: Table) -> Prepared:
     spec, split = plan.spec, plan.spec.split
-    assert spec.task and spec.metric and spec.features
+    assert spec.task and spec.metric and spec.features and split.method != "auto"
     features = _every_feature(plan)
     # Copies are judged on the whole table, so that the features cannot move the test rows.
     compared = [c.name for c in plan.columns if not c.identifier and c.name != split.column]
-    needed = {spec.target, split.column, *features, *compared}
-    table = read_table(parquet, [column for column in plan.columns if column.name in needed])
-
     usable = np.flatnonzero(~table.blanks(spec.target))
     copies = _first_copies(table, compared, usable)
     assignment = assign(table, spec, usable, copies)
@@ -89,7 +96,6 @@ def prepare(plan: Plan, parquet: bytes) -> Prepared:
     )
     data, shortened = within_time(data, spec.time_limit or inf)
     findings = [
-        *plan.findings,
         *_column_findings(idle),
         *shortened,
         *_row_findings(plan, assignment, usable, copies),

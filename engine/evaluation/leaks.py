@@ -7,6 +7,7 @@ has its own share.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from math import log
 
 import numpy as np
@@ -36,11 +37,36 @@ MOST_PARTS = 4
 MOST_SEPARATING_COLUMNS = 3
 
 
+@dataclass(frozen=True)
+class Leak:
+    # The columns that each give the target, and those whose weighted sum does.
+    alone: list[str]
+    combined: list[str]
+
+    @property
+    def columns(self) -> list[str]:
+        return self.alone + self.combined
+
+    def evidence(self, target: str) -> str:
+        facts = []
+        if self.alone:
+            facts.append(f"{listed(self.alone)} {'each ' if self.alone[1:] else ''}alone")
+        if self.combined:
+            facts.append(f"a weighted sum of {listed(self.combined)}")
+        return f"{target!r} follows almost exactly from {', and from '.join(facts)}."
+
+
 def target_leak(data: TrainingData, spec: Spec) -> Finding | None:
-    names, rows = _used_columns(data, spec), _sample(data)
+    leak = find_leak(data, _used_columns(data, spec))
+    return _finding(leak, spec) if leak.columns else None
+
+
+def find_leak(data: TrainingData, names: Sequence[str]) -> Leak:
+    """Among these columns, by the training rows alone."""
+    rows = _sample(data)
     y = data.y[rows]
     if not names or len(rows) < FEWEST_ROWS or y.min() == y.max():
-        return None
+        return Leak([], [])
     values = screening.cells(data.table, names, rows)
     strings = np.array([data.table.holds_strings(name) for name in names])
     columns, target = unit(values), unit(screening.numeric_target(data, rows))
@@ -55,8 +81,14 @@ def target_leak(data: TrainingData, spec: Spec) -> Finding | None:
     together = _combination(columns[rest], target, np.isnan(values[rest]))
     if not close and not together and data.classes == 2:
         together = _separating(columns, target)
-    alone, combined = [names[i] for i in close], [names[i] for i in sorted(rest[together])]
-    return _finding(alone, combined, spec) if alone or combined else None
+    return Leak([names[i] for i in close], [names[i] for i in sorted(rest[together])])
+
+
+def line_predicts(data: TrainingData) -> bool:
+    """Whether a few of the features clearly explain some of the target."""
+    rows = _sample(data)
+    columns = unit(screening.cells(data.table, data.features, rows))
+    return _repeats_others([], columns, unit(screening.numeric_target(data, rows)))
 
 
 def _used_columns(data: TrainingData, spec: Spec) -> list[str]:
@@ -182,15 +214,10 @@ def _parting(columns: Floats, positive: Array) -> Floats | None:
     return None
 
 
-def _finding(alone: list[str], combined: list[str], spec: Spec) -> Finding:
-    facts = []
-    if alone:
-        facts.append(f"{listed(alone)} {'each ' if alone[1:] else ''}alone")
-    if combined:
-        facts.append(f"a weighted sum of {listed(combined)}")
-    names = alone + combined
+def _finding(leak: Leak, spec: Spec) -> Finding:
+    names = leak.columns
     message = (
-        f"{spec.target!r} follows almost exactly from {', and from '.join(facts)}. If "
+        f"{leak.evidence(spec.target)} If "
         f"{'these are' if names[1:] else 'this is'} not known at the time of prediction, every "
         f"error here is far too low: leave {'them' if names[1:] else 'it'} out."
     )

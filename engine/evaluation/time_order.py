@@ -1,12 +1,13 @@
 """Rows in time order, which a random split flatters by testing each row among its neighbours."""
 
-import re
+from dataclasses import dataclass
 from math import sqrt
 
 import numpy as np
 
 from engine.arrays import Array, Ints
 from engine.data.encoders import ENCODERS
+from engine.data.names import names_a_time
 from engine.data.training_data import TrainingData
 from engine.evaluation import screening
 from engine.evaluation.follow_up import next_job
@@ -19,29 +20,47 @@ MOST_CLOCKS = 3
 # The correlation between neighbours' residuals that counts, with and without a column of times.
 ALIKE_IN_TIME = 0.3
 ALIKE_IN_FILE = 0.7
-_TIME_NAME = re.compile(
-    r"(^|[^a-z])(t|ts|yr|year|quarter|month|week|day|date|hour|minute|time|timestamp|period|step)"
-    r"($|[^a-z])"
-)
+
+
+@dataclass(frozen=True)
+class TimeOrder:
+    likeness: float
+    # The column that orders the rows. None where the file does.
+    date: str | None
+    # The columns of times that rise in that order, if there are any.
+    columns: list[str]
+
+    @property
+    def evidence(self) -> str:
+        where = "in the file" if self.date is None else f"in {self.date!r}"
+        return (
+            f"Rows that are neighbours {where} have alike targets, beyond what a line through the "
+            f"features explains (correlation {self.likeness:.2f})."
+        )
 
 
 def time_ordered(data: TrainingData, spec: Spec) -> Finding | None:
-    if spec.split.method != "random" or data.table.rows < FEWEST_ROWS:
+    order = find_time_order(data) if spec.split.method == "random" else None
+    return _finding(spec, order) if order else None
+
+
+def find_time_order(data: TrainingData) -> TimeOrder | None:
+    if data.table.rows < FEWEST_ROWS:
         return None
     dates = [name for name in data.features if ENCODERS[data.table.types[name]].holds_times]
     for name in dates[:MOST_CLOCKS]:
         if alike := _likeness(data, _by_date(data, name), dates, ALIKE_IN_TIME):
-            return _finding(spec, alike, name)
+            return TimeOrder(alike, name, [name])
     if _sorted_by_target(data):
         return None
     rising = _rising_columns(data)
-    clocks = [name for name in rising if _TIME_NAME.search(name.casefold())]
+    clocks = [name for name in rising if names_a_time(name)]
     # Neighbours in a file that is sorted by an ordinary feature are alike through that feature.
     if rising and not clocks:
         return None
     bar = ALIKE_IN_TIME if clocks else ALIKE_IN_FILE
     alike = _likeness(data, np.arange(data.table.rows), clocks, bar)
-    return _finding(spec, alike, None) if alike else None
+    return TimeOrder(alike, None, clocks) if alike else None
 
 
 def _rises(values: Array) -> bool:
@@ -99,14 +118,12 @@ def _correlation(values: Array) -> float:
     return float(earlier @ later)
 
 
-def _finding(spec: Spec, alike: float, date: str | None) -> Finding:
-    where = "in the file" if date is None else f"in {date!r}"
+def _finding(spec: Spec, order: TimeOrder) -> Finding:
+    date = order.date
     condition = "the rows are in time order and " if date is None else ""
     message = (
-        f"Rows that are neighbours {where} have alike targets, beyond what a line through the "
-        f"features explains (correlation {alike:.2f}). A random split tests each row among its "
-        f"neighbours, so if {condition}the model is to predict later rows, these errors are too "
-        "low. Split by time."
+        f"{order.evidence} A random split tests each row among its neighbours, so if {condition}"
+        "the model is to predict later rows, these errors are too low. Split by time."
     )
     split = spec.split.model_dump() | {"method": "time", "column": date, "stratify": False}
     job = next_job(spec, split=split)

@@ -1,7 +1,6 @@
 """What is in each column, and whether it can be a feature."""
 
 import hashlib
-import re
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -10,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from engine.arrays import Floats
+from engine.data.names import names_an_id, words_of
 from schemas.datasets import FEW_VALUES, Column, ColumnType
 from schemas.labels import label_text
 from service.datasets.gathering import Strings
@@ -17,10 +17,7 @@ from service.datasets.strings import concatenated
 from service.datasets.table import Typed
 from service.datasets.text import SAMPLE_VALUES, are_keys, is_text
 
-_ID_WORDS = {"id", "uid", "uuid", "guid", "key", "index", "idx", "identifier", "serial"}
-_ID_ENDINGS = {"no", "nr", "num", "number", "code", "row", "ref"}
-# "userid" and "pid" are identifiers, and these are not.
-_WORDS_IN_ID = ("paid", "acid", "grid", "lipid", "liquid", "fluid", "solid", "valid", "covid")
+_ID_ENDINGS = {"key", "index", "idx", "serial", "no", "nr", "num", "number", "code", "row", "ref"}
 _FEWEST_ROWS = 5
 
 
@@ -78,14 +75,12 @@ def _label(value: float, typed: Typed) -> str:
 
 
 def _identifies(name: str, values: Floats, counter: bool) -> bool:
-    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)] or [""]
+    words = words_of(name)
     if {"year", "yr"}.intersection(words):
         return False
     if counter:
         return True
-    last = words[-1]
-    joined = last.endswith("id") and not last.endswith(_WORDS_IN_ID) and last not in ("aid", "bid")
-    named = words[0] == "id" or last in _ID_WORDS | _ID_ENDINGS or joined or name == "#"
+    named = names_an_id(name) or words[-1] in _ID_ENDINGS or name == "#"
     return named and len(values) >= _FEWEST_ROWS and bool((values == np.rint(values)).all())
 
 

@@ -15,7 +15,7 @@ AUTO_SECONDS = 30.0
 
 
 def make_plan(spec: Spec, dataset: Dataset, limits: Limits) -> Plan:
-    """Planning a plan's own spec gives the same plan."""
+    """Planning a plan's own spec gives the same plan, but for its features being listed."""
     columns = {column.name: column for column in dataset.columns}
     target = column_named(spec.target, columns, "/target")
     rows = dataset.rows - target.missing
@@ -43,6 +43,7 @@ def make_plan(spec: Spec, dataset: Dataset, limits: Limits) -> Plan:
         candidates=resolve_candidates(resolved, sizes),
         findings=findings,
         read=dataset.read,
+        drops_leaks=not spec.features,
         # The limits alone, and none of the other settings.
         limits=Limits(**limits.model_dump(include=set(Limits.model_fields))),
     )

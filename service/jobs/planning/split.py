@@ -40,10 +40,10 @@ def _split_column(spec: Spec, columns: Columns) -> Column | None:
         if method in ("group", "column"):
             raise _bad_column(f"The {method} split reads a column. Name it in `split.column`.")
         return None
-    if method == "random":
+    if method in ("auto", "random"):
         raise _bad_column(
-            "The random split reads no column. Set `split.method` to group, time or column, or "
-            "leave `split.column` out."
+            "The auto and random splits take no column. Set `split.method` to group, time or "
+            "column, or leave `split.column` out."
         )
     column = column_named(name, columns, "/split/column")
     if name == spec.target:
