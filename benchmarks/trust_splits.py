@@ -57,7 +57,7 @@ ENTITIES = [
     ("MASS/bacteria", "y", "ID"),
     ("AER/USSeatBelts", "fatalities", "state"),
     ("nlme/Soybean", "weight", "Plot"),
-    ("carData/Blackmore", "exercise", "subject"),
+    ("nlme/Orthodont", "distance", "Subject"),
     ("MASS/Sitka89", "size", "tree"),
     ("nlme/MathAchieve", "MathAch", "School"),
     ("Ecdat/LaborSupply", "lnhr", "id"),

@@ -148,7 +148,7 @@ class _BriefTasks(Tasks):
             return True
 
     def _stand_in(self, job_id: str) -> Job:
-        """About as costly as the job. Its plan is settled under a claim, so this one is not kept."""
+        """About as costly as the job. Only a claim may settle the plan, so this is not kept."""
         claims = self._store.claims
         plan = claims.plan(job_id).at_random().model_copy(update={"drops_leaks": False})
         return Job(plan, claims.table(plan))

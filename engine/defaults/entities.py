@@ -131,7 +131,7 @@ def _is_quantity(repeats: Repeats, sample: _Sample) -> bool:
     """Numbers whose neighbours have alike targets measure something, where ids only label."""
     if sample.table.holds_strings(repeats.name) or names_an_entity(repeats.name):
         return False
-    values = sample.target if repeats.likeness(sample.target) >= MATTERS else sample.residuals
+    values = max(sample.target, sample.residuals, key=repeats.likeness)
     return repeats.likeness_to_next(values) > SMOOTH * repeats.likeness(values)
 
 

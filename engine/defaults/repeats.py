@@ -12,7 +12,7 @@ from engine.data.training_data import TrainingData
 from engine.evaluation import screening
 
 # A likeness counts if chance would give it this rarely.
-CHANCE = 0.005
+CHANCE = 0.02
 
 
 @dataclass(frozen=True)

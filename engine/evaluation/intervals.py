@@ -18,6 +18,13 @@ Z = 1.959964
 PRIOR_ROWS = 4
 # The upper end allows for this much of one more row, which is worse than any that was seen.
 UNSEEN_ROWS = 0.5
+# The same for a group, whose mean loss is this many times the worst group's.
+UNSEEN_GROUP = 2.0
+# Groups' losses are skewed, so a few groups mostly vary less than all would. The variance between
+# n groups is raised by FEW_GROUPS / (n + FEW_GROUPS). Both were set on the tuning tables of
+# `benchmarks.trust_splits`.
+FEW_GROUPS = 6
+MOST_GROUPS_A_ROW = 0.75
 
 
 @dataclass(frozen=True)
@@ -50,6 +57,8 @@ class Sample:
 class Design:
     effect: float = 1.0
     quantile: float = Z
+    # Each row's group from 0, where the rows come in groups that are no stretches of time.
+    groups: Ints | None = None
 
     def rows(self, rows: Floats | float) -> Floats:
         """How many independent rows would give an interval as wide."""
@@ -73,8 +82,14 @@ def design_of(sample: Sample, groups: Ints | None, ordered: bool) -> Design:
         # Rows that differ from the rest: with hardly a mistake, the effect cannot be measured.
         evidence = min(int(np.count_nonzero(scaled > scaled.mean())), len(sizes))
     effect = (evidence * seen + sqrt(most * least)) / (evidence + 1)
-    independent = len(sizes) == count
-    return Design(max(effect, 1.0), Z if independent else float(stdtrit(len(sizes) - 1, 0.975)))
+    effect = max(effect, 1.0)
+    if len(sizes) == count:
+        return Design(effect)
+    quantile = float(stdtrit(len(sizes) - 1, 0.975))
+    # A few copied rows do not make a table of groups.
+    if ordered or len(sizes) > MOST_GROUPS_A_ROW * count:
+        return Design(effect, quantile)
+    return Design(effect * (1 + FEW_GROUPS / (len(sizes) + FEW_GROUPS)), quantile, blocks)
 
 
 def _variance(values: Floats, weights: Floats) -> float:
@@ -115,4 +130,16 @@ def log_normal(
         variance = spread * design.effect / sample.rows
         return worst * mean * exp(min(variance / 2 + side * design.quantile * sqrt(variance), 20))
 
-    return end(0.0, -1), end(UNSEEN_ROWS, 1)
+    low, high = end(0.0, -1), end(UNSEEN_ROWS, 1)
+    if design.groups is not None:
+        high = max(high, _high_by_groups(sample, design.groups))
+    return low, high
+
+
+def _high_by_groups(sample: Sample, groups: Ints) -> float:
+    """The upper end with each group as one row, since what a sample misses is a whole group."""
+    sizes = np.bincount(groups, sample.weights)
+    sums = np.bincount(groups, sample.weights * sample.losses)
+    means, weights = sums[sizes > 0] / sizes[sizes > 0], sizes[sizes > 0]
+    as_rows = Sample(means, means, weights / weights.mean(), means)
+    return log_normal(as_rows, Design(), UNSEEN_GROUP * as_rows.largest, usual_spread=0.0)[1]
