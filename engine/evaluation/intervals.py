@@ -18,12 +18,12 @@ Z = 1.959964
 PRIOR_ROWS = 4
 # The upper end allows for this much of one more row, which is worse than any that was seen.
 UNSEEN_ROWS = 0.5
-# The same for a group, whose mean loss is this many times the worst group's.
+# An unseen group is worse than the worst one by this many times the groups' relative spread.
 UNSEEN_GROUP = 2.0
 # Groups' losses are skewed, so a few groups mostly vary less than all would. The variance between
 # n groups is raised by FEW_GROUPS / (n + FEW_GROUPS). Both were set on the tuning tables of
 # `benchmarks.trust_splits`.
-FEW_GROUPS = 6
+FEW_GROUPS = 12
 MOST_GROUPS_A_ROW = 0.75
 
 
@@ -140,6 +140,10 @@ def _high_by_groups(sample: Sample, groups: Ints) -> float:
     """The upper end with each group as one row, since what a sample misses is a whole group."""
     sizes = np.bincount(groups, sample.weights)
     sums = np.bincount(groups, sample.weights * sample.losses)
+    if np.count_nonzero(sizes) < 2 or not sums.any():
+        return 0.0
     means, weights = sums[sizes > 0] / sizes[sizes > 0], sizes[sizes > 0]
     as_rows = Sample(means, means, weights / weights.mean(), means)
-    return log_normal(as_rows, Design(), UNSEEN_GROUP * as_rows.largest, usual_spread=0.0)[1]
+    spread = float(np.std(means / as_rows.mean, ddof=1))
+    worst = as_rows.largest * (1 + UNSEEN_GROUP * spread)
+    return log_normal(as_rows, Design(), worst, usual_spread=0.0)[1]

@@ -354,4 +354,6 @@ def test_auto_takes_folds_when_the_split_is_left_open_and_the_rows_allow(dataset
 def test_a_resolved_spec_gives_the_same_plan_again(spec):
     first = plan(MIXED, **spec)
     again = plan(MIXED, **first.spec.model_dump(mode="json"))
-    assert again.model_dump_json() == first.model_dump_json()
+    # Its features are now listed, so none of them would leave as a leak.
+    assert first.drops_leaks == ("features" not in spec) and not again.drops_leaks
+    assert again.model_dump(exclude={"drops_leaks"}) == first.model_dump(exclude={"drops_leaks"})

@@ -7,6 +7,7 @@ from engine.evaluation.findings import before_search
 from tests.inline import plan_for, run_inline
 
 LINE = [{"family": "polynomial", "lambda": 0.1}]
+RANDOM = {"method": "random"}
 OURS = {"target_leak", "time_ordered", "no_better_than_baseline", "class_never_predicted"}
 
 
@@ -126,7 +127,8 @@ def findings_of(job):
 
 def test_bike_rentals_leak_through_their_two_parts(client, shared_data):
     table = client.upload(shared_data / "real" / "bike_sharing_hour.csv")
-    job = client.succeed(table, target="cnt", candidates=LINE, diagnose=False)
+    listed = {"features": ["dteday", "hr", "temp", "casual", "registered"], "split": RANDOM}
+    job = client.succeed(table, target="cnt", candidates=LINE, diagnose=False, **listed)
     findings = findings_of(job)
     assert findings["target_leak"]["columns"] == ["casual", "registered"]
     for code, finding in findings.items():
@@ -135,7 +137,7 @@ def test_bike_rentals_leak_through_their_two_parts(client, shared_data):
 
 def test_a_random_split_flatters_beijings_air(client, shared_data):
     table = client.upload(shared_data / "real" / "beijing_pm25.csv")
-    job = client.succeed(table, target="pm2.5", candidates=LINE, diagnose=False)
+    job = client.succeed(table, target="pm2.5", split=RANDOM, candidates=LINE, diagnose=False)
     assert set(findings_of(job)) == {"time_ordered"}
     by_time = client.succeed(table, **findings_of(job)["time_ordered"]["spec"])
     assert by_time["spec"]["split"]["method"] == "time"

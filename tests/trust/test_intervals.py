@@ -80,6 +80,17 @@ def test_groups_widen_the_interval_enough():
     assert 0.92 <= coverage("error_rate", 0.2, mistakes, groups, False) <= 0.99
 
 
+def test_a_few_groups_with_skewed_errors_are_covered():
+    groups = np.repeat(np.arange(7), 20)
+
+    def residuals(random):
+        scales = random.lognormal(sigma=0.75, size=7)
+        return scales[groups] * random.normal(size=140), np.zeros(140)
+
+    # The mean square of a log-normal scale is exp(2σ²).
+    assert coverage("mse", np.exp(2 * 0.75**2), residuals, groups, False) >= 0.9
+
+
 def test_stretches_of_time_widen_the_interval_enough():
     def smooth(random):
         return np.convolve(random.normal(size=2019), np.full(20, 20**-0.5), "valid"), np.zeros(2000)
