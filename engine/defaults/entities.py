@@ -47,7 +47,6 @@ class Entity:
     column: str
     # As clauses that follow "it".
     signs: list[str]
-    likeness: float
 
 
 def may_be_entity(column: Column, table: Table) -> bool:
@@ -81,8 +80,8 @@ def find_entity(data: TrainingData, columns: list[Column]) -> Entity | None:
             alike.append((repeats, likeness))
     alike.sort(key=lambda each: (names_an_entity(each[0].name), each[1]), reverse=True)
     entities = [
-        Entity(repeats.name, signs, likeness)
-        for repeats, likeness in alike[:MOST_EXAMINED]
+        Entity(repeats.name, signs)
+        for repeats, _ in alike[:MOST_EXAMINED]
         if (signs := _signs(repeats, sample, distinct[repeats.name] >= MANY_VALUES))
     ]
     return max(

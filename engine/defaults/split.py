@@ -79,7 +79,7 @@ def _choice(plan: Plan, table: Table) -> Choice:
     if entities and (entity := find_entity(data, entities)):
         reason = (
             f"{quoted(entity.column)} looks like an entity: it {'; it '.join(entity.signs)}. Rows "
-            f"that share its value have alike targets (correlation {entity.likeness:.2f})."
+            "that share its value have alike targets."
         )
         return Choice("group", entity.column, reason)
     return _by_time(data, columns, table.rows) if has_times else Choice()
