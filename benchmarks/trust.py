@@ -1,6 +1,6 @@
 """How often the intervals, ties and advice are right, on problems where the truth is known.
 
-python -m benchmarks.trust [intervals] [ties] [advice]
+python -m benchmarks.trust [intervals] [ties] [advice] [real_splits]
 """
 
 import sys
@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import TypeAdapter
 from threadpoolctl import threadpool_limits
 
+from benchmarks import trust_splits
 from benchmarks.timing import print_header, print_row
 from benchmarks.trust_problems import PROBLEMS, Problem
 from engine.context import never_cancelled
@@ -193,5 +194,8 @@ if __name__ == "__main__":
     cases = {"intervals": intervals, "ties": ties, "advice": advice}
     print_header("Claim", "All", "Tuned on", "Held aside", "Worst problem")
     with threadpool_limits(1):
-        for case in sys.argv[1:] or cases:
-            report(list(cases[case]()))
+        for case in sys.argv[1:] or [*cases, "real_splits"]:
+            if case == "real_splits":
+                trust_splits.main()
+            else:
+                report(list(cases[case]()))

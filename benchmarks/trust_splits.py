@@ -152,7 +152,7 @@ def share_cells(tuning, aside):
     return [f"{np.mean(each):.1%} of {len(each)}" for each in (tuning + aside, tuning, aside)]
 
 
-def entities(draws=5):
+def entities(draws=10):
     right, holds, missed, widths = ([], []), ([], []), [], []
     for number, (name, target, entity) in enumerate(ENTITIES):
         frame, side = frame_of(name).dropna(subset=target), int(number % 3 == 2)
@@ -219,12 +219,13 @@ def cost():
         print_row(kind, median(added.values()), added[slowest], slowest)
 
 
-def main(cases=("entities", "independent", "cost")):
+def main(cases=()):
     print_header("Claim", "All", "Tuned on", "Held aside", "Notes")
     with threadpool_limits(1):
-        for case in cases:
-            {"entities": entities, "independent": independent, "cost": cost}[case]()
+        checks = {"entities": entities, "independent": independent, "cost": cost}
+        for case in cases or checks:
+            checks[case]()
 
 
 if __name__ == "__main__":
-    main(*[sys.argv[1:]] if sys.argv[1:] else [])
+    main(sys.argv[1:])
