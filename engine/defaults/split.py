@@ -142,11 +142,7 @@ def _without_entity(plan: Plan, table: Table, entity: str) -> Plan:
         features = [name for name in features if name not in aliases] or features
     written = spec.model_dump(mode="json", include={"target", "candidates"})
     grids = Spec.model_validate(_without_in_lists(written, entity)).candidates
-    update = {
-        "candidates": [candidate for grid in grids for candidate in grid.expand()],
-        # Such as that it was left out as text.
-        "findings": [each for each in plan.findings if each.columns != [entity]],
-    }
+    update = {"candidates": [candidate for grid in grids for candidate in grid.expand()]}
     return plan.revised(features=features, candidates=grids).model_copy(update=update)
 
 

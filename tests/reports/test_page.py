@@ -132,7 +132,7 @@ def test_sealed_test_rows_leave_no_trace_on_the_page(client, report, folds):
 def test_a_leak_and_a_reused_test_set_stand_beside_the_test_error(client, report):
     table = parabola(4).assign(copy=lambda table: 2 * table["y"] + 1)
     client.succeed(table, target="y", candidates=LINE, exclude=["copy"], diagnose=False)
-    job = client.succeed(table, target="y", candidates=LINE, diagnose=False)
+    job = client.succeed(table, target="y", candidates=LINE, features=["x", "copy"], diagnose=False)
     messages = {each["code"]: prose(each["message"]) for each in job["result"]["findings"]}
     beside = report(job).inner_text("#result")
     assert messages["target_leak"] in beside

@@ -79,7 +79,7 @@ def test_the_next_spec_leaves_out_a_leak_and_alike_findings_share_a_line(run, sp
     x, noise = np.random.default_rng(23).normal(size=(2, 100))
     table = {"x": x, "price": x + noise, "tax": (x + noise) / 5, "a": 1, "b": 2, "c": 3}
     pd.DataFrame(table).to_csv("t.csv", index=False)
-    printed = run("t.csv", spec(diagnose=True)).stdout
+    printed = run("t.csv", spec(diagnose=True, features=["x", "tax", "a", "b", "c"])).stdout
     assert "Next        Leave out the suspected leak: --spec" in printed
     assert printed.count("Constant column.") == 1
     assert "The same goes for 'b', 'c'." in printed
