@@ -11,6 +11,9 @@ from schemas.work import Done, FoldScore
 
 # Among a candidate's saved arrays, its predictions for every row of the training data.
 PREDICTED = "predicted"
+# A job may be exported by a later release than fitted it. Raise this number when a family's saved
+# arrays change their meaning: the export then ignores the old ones, and fits the winner again.
+_SAVED = "saved-2"
 
 
 class FitWriter:
@@ -34,9 +37,9 @@ class FitWriter:
         if fit.tally:
             self._arrays[f"tally/{_name(score)}"] = fit.tally.array
         for part, values in (fit.saved or {}).items():
-            self._arrays[f"saved/{score.candidate}/{part}"] = values
+            self._arrays[f"{_SAVED}/{score.candidate}/{part}"] = values
         if fit.all_predictions is not None and (error := score.cv_error or 0.0) < self._lowest:
-            self._leader = {f"saved/{score.candidate}/{PREDICTED}": fit.all_predictions}
+            self._leader = {f"{_SAVED}/{score.candidate}/{PREDICTED}": fit.all_predictions}
             self._lowest = error
 
     def add_transforms(self, transforms: CandidateTransforms) -> None:
@@ -64,7 +67,7 @@ def read_fits(done: Done, blob: bytes) -> list[Scored]:
 
 
 def read_saved(blob: bytes, candidate: str) -> Arrays | None:
-    arrays, prefix = unpack(blob), f"saved/{candidate}/"
+    arrays, prefix = unpack(blob), f"{_SAVED}/{candidate}/"
     saved = {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
     return saved or None
 
