@@ -89,8 +89,10 @@ def test_boosting_gives_the_same_trees_with_no_room_to_keep_histograms(monkeypat
     assert_same(*scored([spec], data), public_booster(spec, data), matrix, data)
 
 
-@pytest.mark.parametrize("classes", [0, 2])
-def test_boosting_predicts_a_long_table_as_lightgbm_does(classes):
+@pytest.mark.parametrize("classes", [0, 2, 4])
+def test_boosting_predicts_a_long_table_as_lightgbm_does(classes, monkeypatch):
+    # So that the model is read in several pieces.
+    monkeypatch.setattr(booster, "_LEAVES_READ_AT_ONCE", 100)
     matrix, data = numbers(classes)
     spec, train, rows = Boosting(iterations=10), data.final.train, np.arange(9000) % len(matrix)
     estimator = public_booster(spec, data).fit(matrix[train], data.y[train])

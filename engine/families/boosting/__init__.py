@@ -18,8 +18,8 @@ STAGES = (0.12, 0.22, 0.38, 0.62, 1.0)
 SLOWEST_RATE, FASTEST_RATE = 0.02, 0.3
 # The most that a fit keeps of its leaves' histograms. Beyond it, they are counted again.
 HISTOGRAM_BYTES = 2**28
-# A leaf in LightGBM's model, and in the model's text while that is read.
-LIGHTGBM_LEAF_BYTES, TEXT_LEAF_BYTES = 80, 350
+# A leaf in LightGBM's model.
+LIGHTGBM_LEAF_BYTES = 80
 # LightGBM's defaults: a column's thresholds, and the rows that it finds them from.
 MOST_THRESHOLDS, BINNING_ROWS = 254, 200_000
 # With `random_thresholds`, a column becomes this many features. On ten real tables, the mean
@@ -80,7 +80,9 @@ class BoostingFamily(Family[Boosting]):
         leaves = min(spec.max_leaves, shape.rows // spec.min_leaf_rows + 1)
         histograms = min(HISTOGRAM_BYTES, spec.max_leaves * features * _bins(spec) * 2 * DOUBLE)
         # LightGBM gives every tree room for `max_leaves`, however few it grows.
-        tree = spec.max_leaves * LIGHTGBM_LEAF_BYTES + leaves * (TEXT_LEAF_BYTES + 2 * NODE_BYTES)
+        fitting = spec.max_leaves * LIGHTGBM_LEAF_BYTES + leaves * NODE_BYTES
+        # Its model is let go before the export begins.
+        tree = max(fitting, 2 * leaves * NODE_BYTES)
         return cells + sample + scores + histograms + spec.iterations * shape.outputs * tree
 
     def more_penalty(self, spec: Boosting, rows: int) -> Changes:

@@ -1,6 +1,7 @@
 """One LightGBM fit on a fold, which can be scored after any iteration and then go on."""
 
 from collections.abc import Callable
+from math import ceil
 from typing import Any
 
 import lightgbm
@@ -21,6 +22,8 @@ from schemas.candidates import Boosting
 # Counting row by row was up to 1.5 times as fast on five real tables. But for a tree that draws no
 # more than this share of the features, LightGBM first copies them out.
 _ROW_WISE_SHARE = 0.6
+# The model's text takes about 350 bytes for each leaf while it is read, so it is read in pieces.
+_LEAVES_READ_AT_ONCE = 2**17
 
 
 def predictions(outputs: Floats, targets: Targets) -> Floats:
@@ -107,9 +110,10 @@ class Booster:
         return predicted[self._binned.train], predicted[self._binned.cv]
 
     def save(self) -> Arrays:
-        read = len(self._trees) // self._outputs
-        if read < self._kept:
-            text = self._model.model_to_string(self._kept - read, start_iteration=read)
+        step = ceil(_LEAVES_READ_AT_ONCE / (self._outputs * self._spec.max_leaves))
+        for start in range(len(self._trees) // self._outputs, self._kept, step):
+            self._check_cancelled()
+            text = self._model.model_to_string(min(step, self._kept - start), start_iteration=start)
             self._trees += read_trees(text, self._binned.recodings, copies_of_a_column(self._spec))
         return Ensemble.of(self._trees).save()
 
