@@ -191,10 +191,10 @@ class Claims:
             ]
             transaction.connection.execute(states.INSERT_UNIT, rows)
             # A job's clock is running from here on, so its first fit does not queue.
-            go_on = more or job.round == 0 or round_.units[0].kind != "fit"
-            if len(rows) > go_on:
+            takes_first = more or job.round == 0 or round_.units[0].kind != "fit"
+            if len(rows) > 1 or not takes_first:
                 self._publish(transaction, job.id)
-            if not go_on:
+            if not takes_first:
                 return None
             return self._claim(
                 transaction, job, transaction.run(_NEXT, job=job.id).all()[0], changes

@@ -1,1 +1,1 @@
-"""The Celery worker, and the engine that it runs."""
+"""The Celery worker, which runs the engine's units."""

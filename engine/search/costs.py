@@ -14,7 +14,6 @@ Work = Mapping[str, float]
 
 # Seconds for one operation, on one core of the machine in docs/performance.md.
 RATES: dict[str, float] = {
-    "uncounted": 1.0,
     # Decoding and splitting the table, which each worker does for itself.
     "load.job": 2e-3,
     "load.cell": 7e-8,
@@ -79,6 +78,8 @@ RATES: dict[str, float] = {
     "network.onednn_product": 2.8e-11,
     "network.activation": 3.5e-10,
     "network.update": 4.6e-10,
+    # Each unit of trees prepares its fold again, so short runs are joined until they take this.
+    "trees.least_unit": 0.15,
     # Boosting. A visit is a row at one level of one tree.
     "boosting.fit": 1.9e-3,
     "boosting.feature": 9.2e-5,

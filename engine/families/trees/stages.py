@@ -6,12 +6,10 @@ from typing import Generic, TypeVar
 
 from engine.data.training_data import TrainingData
 from engine.families.base import Batch, Family
+from engine.search import costs
 from schemas.candidates import Boosting, Forest
 
 Spec = TypeVar("Spec", Boosting, Forest)
-
-# A unit of work costs about 5 ms, and prepares its fold's matrix once.
-UNIT_SECONDS = 0.15
 
 
 @dataclass(frozen=True)
@@ -42,9 +40,9 @@ def batches(
     """Whole runs on one fold, short ones joined."""
     rows = max(len(fold.train) for fold in data.folds)
     groups: list[list[int]] = []
-    spent = UNIT_SECONDS
+    least, spent = costs.seconds({"trees.least_unit": 1}), 0.0
     for run in runs(specs, length):
-        if spent >= UNIT_SECONDS:
+        if not groups or spent >= least:
             groups.append([])
             spent = 0.0
         groups[-1] += [index for stage in run.stages.values() for index in stage]
