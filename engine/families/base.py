@@ -15,7 +15,7 @@ from engine.arrays import Arrays
 from engine.context import CancelCheck
 from engine.data.shape import Shape
 from engine.data.training_data import Fold, TrainingData
-from engine.families.fits import Failure, Fit, Model
+from engine.families.fits import Failure, Fit, FittedModel
 from engine.search import costs
 from engine.search.auto.sizer import Sizer
 from engine.wording import listing, setting
@@ -31,7 +31,7 @@ DOUBLE, SINGLE = 8, 4
 
 
 @dataclass(frozen=True)
-class Batch:
+class FitBatch:
     """Positions of the specs and folds that one unit fits, because they share work."""
 
     specs: Sequence[int]
@@ -71,7 +71,7 @@ class Fitter(Protocol[Fitted]):
 
     def fit(
         self, spec: Fitted, data: TrainingData, saved: Arrays | None, check_cancelled: CancelCheck
-    ) -> Model:
+    ) -> FittedModel:
         """The model on `data.final`, rebuilt from `saved` if that is given."""
 
     def transforms(self, specs: Sequence[Fitted], data: TrainingData) -> list[Transforms]:
@@ -106,9 +106,11 @@ class Family(ABC, Generic[Spec]):
         """Do the imports and set-up that a first job would otherwise wait for."""
         self.fitter()
 
-    def batches(self, specs: Sequence[Spec], data: TrainingData) -> list[Batch]:
+    def batches(self, specs: Sequence[Spec], data: TrainingData) -> list[FitBatch]:
         """Cover every spec on each of `data.folds` once, whatever the number of workers."""
-        return [Batch([index], [fold.index]) for index in range(len(specs)) for fold in data.folds]
+        return [
+            FitBatch([index], [fold.index]) for index in range(len(specs)) for fold in data.folds
+        ]
 
     # Costs and limits
 

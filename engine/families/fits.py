@@ -63,7 +63,7 @@ class Failure:
     reason: str
 
 
-class Model(Protocol):
+class FittedModel(Protocol):
     def predict(self, table: Table, rows: Ints) -> Floats:
         """A vector, or a row of probabilities over all the training data's classes for each row."""
 

@@ -47,7 +47,7 @@ def test_changing_test_rows_changes_only_the_test_results(classes, folds):
         assert before.files[name] == after.files[name]
 
 
-def test_the_test_rows_targets_and_categories_leave_no_trace_in_the_study():
+def test_the_test_rows_targets_and_categories_leave_no_trace_in_the_training_data():
     table = sided(0).replace({"side": {"cv": "train"}})
     spec = {"target": "y", "split": SPLIT | {"stratify": True}}
     before, after = (

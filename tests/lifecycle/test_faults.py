@@ -102,7 +102,7 @@ def test_a_unit_that_kills_its_worker_every_time_fails_only_its_candidate(deploy
     assert ended(client, submit(client, dataset, QUICK))["state"] == "succeeded"
 
 
-@pytest.mark.parametrize("stuck", [False, True], ids=["pulsing", "stuck in one call"])
+@pytest.mark.parametrize("stuck", [False, True], ids=["checking", "stuck in one call"])
 def test_cancelling_frees_the_worker(deployment, dataset, stuck):
     client, jobs = deployment.client, fill_the_pool(deployment, dataset)
     before = eventually(lambda: len(found := busy_processes(deployment)) == 2 and found)

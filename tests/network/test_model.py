@@ -20,7 +20,7 @@ ROWS = 200
 SPEC = Network(hidden=[9, 6], learning_rate=0.01, epochs=10, knots=3)
 
 
-def mixed_study(classes):
+def mixed_data(classes):
     rng = np.random.default_rng(0)
     size = rng.normal(500, 100, ROWS)
     cells = {
@@ -34,7 +34,7 @@ def mixed_study(classes):
 
 @pytest.fixture(scope="module", params=[0, 2, 3], ids=["regression", "binary", "multiclass"])
 def fitted(request):
-    data = mixed_study(request.param)
+    data = mixed_data(request.param)
     (fit,) = network.score([SPEC], data.folds, data, never_cancelled)
     return data, fit, network.fit(SPEC, data, unpack(pack(fit.saved)), never_cancelled)
 
@@ -90,7 +90,7 @@ def test_the_keras_file_has_no_setting_that_keras_3_0_lacks_and_no_date(fitted):
 
 
 def test_numbers_are_scaled_by_the_training_rows_and_indicators_are_not():
-    data = mixed_study(0)
+    data = mixed_data(0)
     one, other = network.transforms([SPEC.replace(knots=0), Network()], data)
     assert one is other
     (scale,) = one.steps

@@ -174,11 +174,11 @@ def test_a_class_that_the_fold_lacks_gets_no_probability(classes):
 def test_separable_classes_end_promptly_with_no_mistakes(rows, numbers, degree, classes):
     x = np.random.default_rng(0).normal(size=(rows, numbers))
     y = np.searchsorted(np.quantile(x[:, 0], np.arange(1, classes) / classes), x[:, 0])
-    data, pulses = make_data(x, y, metric="error_rate"), []
+    data, checks = make_data(x, y, metric="error_rate"), []
     specs = grid([degree], [0, 1])
-    (alone,) = polynomial.score(specs[:1], data.folds, data, lambda: pulses.append(1))
+    (alone,) = polynomial.score(specs[:1], data.folds, data, lambda: checks.append(1))
     assert alone.train_error == 0
-    assert len(pulses) < 500
+    assert len(checks) < 500
     model = polynomial.fit(specs[0], data, alone.saved, never_cancelled)
     assert np.isfinite(model.transforms().coefficients).all()
     in_grid = next(fit for fit in scored(specs, data) if fit.index == 0)

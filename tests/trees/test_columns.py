@@ -48,14 +48,15 @@ def test_a_missing_value_is_told_from_the_value_that_would_fill_it(spec):
     assert share_unexplained(spec, make_data({"x": x}, np.isnan(x) * 1.0)) < 1e-4
 
 
-@pytest.mark.parametrize("spec", BOTH)
-def test_a_weekly_pattern_carries_on_into_later_dates(spec):
+# With random thresholds a few trees do not see the weekday, and learn a little from the date.
+@pytest.mark.parametrize(("spec", "tolerance"), [(BOTH[0], 1e-3), (BOTH[1], 1e-3), (SMOOTH, 0.05)])
+def test_a_weekly_pattern_carries_on_into_later_dates(spec, tolerance):
     days = np.arange(-300, 400)
     data = make_data({"day": days * DAY}, (days % 7 == 2) * 1.0, dates=["day"])
     later = np.arange(1000, 1014)
     table = make_table({"day": later * DAY}, ["day"])
     predicted = fitted(spec, data).predict(table, np.arange(14))
-    np.testing.assert_allclose(predicted, later % 7 == 2, atol=1e-3)
+    np.testing.assert_allclose(predicted, later % 7 == 2, atol=tolerance)
 
 
 @pytest.mark.parametrize("spec", BOTH)

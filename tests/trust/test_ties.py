@@ -11,24 +11,24 @@ from tests.training_data import make_data
 
 
 def predicting(data, name, predicted):
-    """The standing of a candidate with these predictions for every row."""
+    """The cv result of a candidate with these predictions for every row."""
     fits = [scored(name, Fit(0, fold, predicted[fold.cv], 0.0, 1), data) for fold in data.folds]
     return cv_result(Candidate.model_construct(id=name), fits, data.folds, data)
 
 
-def noise_study(rows, seed=0, **options):
+def noise_data(rows, seed=0, **options):
     y = np.random.default_rng(seed).normal(size=rows)
     return make_data(np.zeros((rows, 1)), y, cv=0.5, **options)
 
 
 def test_the_standard_error_is_that_of_the_rows_losses():
-    data = noise_study(200, metric="mae")
+    data = noise_data(200, metric="mae")
     expected = stats.sem(np.abs(data.y[data.cv_rows]))
     assert standard_error(predicting(data, "a", 0 * data.y), data) == pytest.approx(expected)
 
 
 def test_pairing_tells_apart_errors_that_are_within_a_standard_error():
-    data = noise_study(200)
+    data = noise_data(200)
     winner = predicting(data, "winner", 0.01 * data.y)
     others = [predicting(data, "worse", 0 * data.y), predicting(data, "same", 0.01 * data.y)]
     assert others[0].cv_error - winner.cv_error < standard_error(winner, data)
@@ -36,14 +36,14 @@ def test_pairing_tells_apart_errors_that_are_within_a_standard_error():
 
 
 def test_one_wild_prediction_does_not_hide_behind_its_own_variance():
-    data = noise_study(200)
+    data = noise_data(200)
     wild = np.zeros(200)
     wild[data.cv_rows[0]] = 1e4
     assert tied(predicting(data, "a", 0 * wild), [predicting(data, "b", wild)], data) == []
 
 
 def test_exact_fits_that_differ_by_rounding_are_tied():
-    data = noise_study(200)
+    data = noise_data(200)
     others = [
         predicting(data, "rounded", data.y + 1e-13),
         predicting(data, "off", data.y + 0.1),

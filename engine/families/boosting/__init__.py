@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.data.shape import Shape
 from engine.data.training_data import TrainingData
-from engine.families.base import DOUBLE, SINGLE, Batch, Changes, Family, Fitter
+from engine.families.base import DOUBLE, SINGLE, Changes, Family, FitBatch, Fitter
 from engine.families.trees import NODE_BYTES, stages
 from engine.search.auto.sizer import Sizer, pick
 from engine.search.costs import Work
@@ -45,7 +45,7 @@ class BoostingFamily(Family[Boosting]):
             ) from error
         return fitting
 
-    def batches(self, specs: Sequence[Boosting], data: TrainingData) -> list[Batch]:
+    def batches(self, specs: Sequence[Boosting], data: TrainingData) -> list[FitBatch]:
         return stages.batches(self, specs, "iterations", data)
 
     def work(self, spec: Boosting, data: TrainingData, rows: int) -> Work:

@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.data.shape import Shape
 from engine.data.training_data import TrainingData
-from engine.families.base import DOUBLE, SINGLE, Batch, Change, Changes, Family, Fitter
+from engine.families.base import DOUBLE, SINGLE, Change, Changes, Family, FitBatch, Fitter
 from engine.families.trees import NODE_BYTES, stages
 from engine.search.auto.sizer import Sizer, pick
 from engine.search.costs import Work
@@ -26,7 +26,7 @@ class ForestFamily(Family[Forest]):
 
         return fitting
 
-    def batches(self, specs: Sequence[Forest], data: TrainingData) -> list[Batch]:
+    def batches(self, specs: Sequence[Forest], data: TrainingData) -> list[FitBatch]:
         return stages.batches(self, specs, "trees", data)
 
     def work(self, spec: Forest, data: TrainingData, rows: int) -> Work:

@@ -19,7 +19,7 @@ from engine.families.forest.shares import Shares
 from engine.families.trees import stages
 from engine.families.trees.ensemble import MAX_LEAVES, TOO_LARGE, Ensemble, row_blocks
 from engine.families.trees.export import tree_sums
-from engine.families.trees.stages import Run
+from engine.families.trees.stages import StagedRun
 from engine.families.trees.targets import Targets
 from schemas.candidates import Forest
 from schemas.transforms import Scale, Transforms
@@ -112,7 +112,7 @@ def _matrix(narrow: NarrowedFold, data: TrainingData, rows: Ints) -> Array:
 
 
 def _score_run(
-    run: Run[Forest],
+    run: StagedRun[Forest],
     narrow: NarrowedFold,
     matrices: Sequence[Array],
     data: TrainingData,

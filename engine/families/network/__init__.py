@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.data.shape import Shape
 from engine.data.training_data import TrainingData
-from engine.families.base import SINGLE, Batch, Excess, Family, Fitter
+from engine.families.base import SINGLE, Excess, Family, FitBatch, Fitter
 from engine.families.network import planning
 from engine.families.network.planning import input_count, parameter_count
 from engine.search.auto.sizer import Sizer, pick
@@ -45,7 +45,7 @@ class NetworkFamily(Family[Network]):
     def warm_up(self, compile_ahead: bool) -> None:
         self._fitter.warm_up(compile_ahead)
 
-    def batches(self, specs: Sequence[Network], data: TrainingData) -> list[Batch]:
+    def batches(self, specs: Sequence[Network], data: TrainingData) -> list[FitBatch]:
         return planning.batches(specs, data)
 
     def work(self, spec: Network, data: TrainingData, rows: int) -> Work:

@@ -13,15 +13,15 @@ from engine.families.network.layers import Layers, Link, widths_of
 from engine.families.network.padding import pad, places, trim
 from engine.families.network.program import Feed, Program, Programs
 from engine.families.network.routes import Route
-from engine.families.network.schedule import Schedule
+from engine.families.network.schedule import BatchSchedule
 from schemas.candidates import Network
 
 
 @dataclass(frozen=True)
-class Descent:
+class AdamDescent:
     program: Program
     route: Route
-    schedule: Schedule
+    schedule: BatchSchedule
     examples: Examples
     widths: tuple[int, ...]
     # They average 1, so that a batch's mean of weight × loss estimates the weighted mean loss.
@@ -71,11 +71,13 @@ def descending(
     route: Route,
     rng: np.random.Generator,
     check_cancelled: CancelCheck,
-) -> Iterator[Descent]:
+) -> Iterator[AdamDescent]:
     """`rng` draws each epoch's order."""
     program, widths = programs.get(route, examples.link), widths_of(start)
-    schedule, weights = Schedule(spec, len(examples.targets), rng), examples.row_weights
+    schedule, weights = BatchSchedule(spec, len(examples.targets), rng), examples.row_weights
     relative, decay = weights / weights.mean(), spec.lambda_ / weights.sum()
     padded = start if route.widths == widths else pad(start, route.widths, examples.link)
     with program.holding(padded):
-        yield Descent(program, route, schedule, examples, widths, relative, decay, check_cancelled)
+        yield AdamDescent(
+            program, route, schedule, examples, widths, relative, decay, check_cancelled
+        )

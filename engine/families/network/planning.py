@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.data.shape import Width, output_count
 from engine.data.training_data import TrainingData
-from engine.families.base import Batch
+from engine.families.base import FitBatch
 from engine.families.network.routes import Route, choose_route, likely_steps
 from engine.search import costs
 from schemas.candidates import Network
@@ -49,7 +49,7 @@ def work(spec: Network, data: TrainingData, rows: int) -> costs.Work:
     }
 
 
-def batches(specs: Sequence[Network], data: TrainingData) -> list[Batch]:
+def batches(specs: Sequence[Network], data: TrainingData) -> list[FitBatch]:
     """Networks share no work, so each fit is a unit unless it is very short."""
     folds = range(len(data.folds))
     rows = max(len(fold.train) for fold in data.folds)
@@ -57,7 +57,7 @@ def batches(specs: Sequence[Network], data: TrainingData) -> list[Batch]:
     for index, spec in enumerate(specs):
         together = ceil(costs.seconds(_LEAST_UNIT) / costs.seconds(work(spec, data, rows)))
         units += [
-            Batch([index], list(folds[first : first + together])) for first in folds[::together]
+            FitBatch([index], list(folds[first : first + together])) for first in folds[::together]
         ]
     return units
 

@@ -23,7 +23,7 @@ class Steps:
     rates: Floats
 
 
-class Schedule:
+class BatchSchedule:
     """Each epoch is a fresh permutation, cut into batches, however many are taken at a time."""
 
     def __init__(self, spec: Network, rows: int, rng: np.random.Generator) -> None:

@@ -4,7 +4,7 @@ from math import ceil
 
 import numpy as np
 
-from engine.families.network.descent import Descent
+from engine.families.network.descent import AdamDescent
 from engine.families.network.examples import Examples
 from engine.families.network.layers import Layer, Layers
 
@@ -37,7 +37,7 @@ class DivergenceError(ArithmeticError):
         )
 
 
-def run_to_end(descent: Descent, start: Layers) -> Layers:
+def run_to_end(descent: AdamDescent, start: Layers) -> Layers:
     """The weights after the last epoch. They are checked each time the steps have doubled."""
     schedule = descent.schedule
     while True:
@@ -47,7 +47,7 @@ def run_to_end(descent: Descent, start: Layers) -> Layers:
             return layers
 
 
-def stop_early(descent: Descent, start: Layers, aside: Examples) -> Layers:
+def stop_early(descent: AdamDescent, start: Layers, aside: Examples) -> Layers:
     """The running average of the weights, as it was when it did best on the rows set aside.
 
     The average is free of most of the noise that small batches leave in the weights. So it
@@ -84,7 +84,7 @@ def _moved(average: Layers, layers: Layers, weight: float) -> Layers:
         ]
 
 
-def _checked(layers: Layers, start: Layers, descent: Descent) -> Layers:
+def _checked(layers: Layers, start: Layers, descent: AdamDescent) -> Layers:
     def blown_up(examples: Examples) -> bool:
         loss = examples.loss(layers, descent.check_cancelled)
         return loss > _BLOW_UP and loss > _BLOW_UP * examples.loss(start, descent.check_cancelled)

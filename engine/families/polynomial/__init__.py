@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.data.shape import Shape
 from engine.data.training_data import TrainingData
-from engine.families.base import DOUBLE, Batch, Change, Changes, Excess, Family, Fitter
+from engine.families.base import DOUBLE, Change, Changes, Excess, Family, FitBatch, Fitter
 from engine.families.polynomial import fitting, work
 from engine.families.polynomial.batches import batches
 from engine.families.polynomial.work import term_count
@@ -33,7 +33,7 @@ class PolynomialFamily(Family[Polynomial]):
     def fitter(self) -> Fitter[Polynomial]:
         return fitting
 
-    def batches(self, specs: Sequence[Polynomial], data: TrainingData) -> list[Batch]:
+    def batches(self, specs: Sequence[Polynomial], data: TrainingData) -> list[FitBatch]:
         return batches(specs, data)
 
     def work(self, spec: Polynomial, data: TrainingData, rows: int) -> Work:

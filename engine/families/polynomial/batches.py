@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from engine.data.training_data import TrainingData
-from engine.families.base import Batch
+from engine.families.base import FitBatch
 from engine.families.polynomial import work
 from engine.search import costs
 from schemas.candidates import Polynomial
@@ -15,7 +15,7 @@ MOST_UNITS = 10
 NEXT_LAMBDA = 0.1
 
 
-def batches(specs: Sequence[Polynomial], data: TrainingData) -> list[Batch]:
+def batches(specs: Sequence[Polynomial], data: TrainingData) -> list[FitBatch]:
     """Specs that share work stay together, and groups too small for a unit join each other."""
     groups: dict[tuple[int, bool, int], list[int]] = {}
     highest = max(spec.degree for spec in specs)
@@ -37,13 +37,15 @@ def batches(specs: Sequence[Polynomial], data: TrainingData) -> list[Batch]:
             small += indices
             small_seconds += seconds
             if small_seconds >= least:
-                units.append(Batch(sorted(small), folds))
+                units.append(FitBatch(sorted(small), folds))
                 small, small_seconds = [], 0.0
-        elif not data.classes and not top.knots and work.sharing_pays(work.Size.of(top, shape)):
-            units.append(Batch(indices, folds))
+        elif (
+            not data.classes and not top.knots and work.sharing_pays(work.MatrixSize.of(top, shape))
+        ):
+            units.append(FitBatch(indices, folds))
         else:
             parts = min(int(seconds / least), len(folds), MOST_UNITS)
-            units += [Batch(indices, part.tolist()) for part in np.array_split(folds, parts)]
+            units += [FitBatch(indices, part.tolist()) for part in np.array_split(folds, parts)]
     if small:
-        units.append(Batch(sorted(small), folds))
+        units.append(FitBatch(sorted(small), folds))
     return units

@@ -9,7 +9,7 @@ from scipy.linalg.blas import dtrsv
 
 from engine.arrays import Array, Floats
 from engine.families.polynomial import work
-from engine.families.polynomial.design import Design
+from engine.families.polynomial.design import DesignMatrix
 from engine.search import costs
 
 Inverse = Callable[[Floats], Floats]
@@ -26,7 +26,7 @@ class Imprecise(Exception):
 
 @dataclass(frozen=True)
 class Curvature:
-    design: Design
+    design: DesignMatrix
     # The whole Hessian as one matrix, or just each class's own part of it.
     matrices: Floats
 
@@ -54,7 +54,7 @@ class Curvature:
             least = SINGLE_PIVOT * max(design.rows, 4 * largest)
         # Whitened terms leave only the data to blame: classes that are as good as separable.
         for jitter in 10.0 ** np.arange(-14, 1, 2) if design.whitened else [0.0]:
-            design.examples.check_cancelled()
+            design.problem.check_cancelled()
             damped[:, at, at] += jitter * largest
             try:
                 factors: Array = np.linalg.cholesky(damped)
@@ -65,7 +65,7 @@ class Curvature:
         raise Imprecise
 
 
-def price(design: Design, coupled: bool) -> float:
+def price(design: DesignMatrix, coupled: bool) -> float:
     """The seconds that `curvature` and one inverse take. Infinite where it would not fit."""
     width, outputs = len(design.penalty), design.outputs
     cells = (outputs * width) ** 2 if coupled else outputs * width**2
@@ -74,7 +74,7 @@ def price(design: Design, coupled: bool) -> float:
     return costs.seconds(work.hessian(design.size, outputs, coupled))
 
 
-def curvature(design: Design, coefficients: Floats, coupled: bool) -> Curvature:
+def curvature(design: DesignMatrix, coefficients: Floats, coupled: bool) -> Curvature:
     outputs, width = coefficients.shape
     if coupled and outputs > 1:
         side = coefficients.size
@@ -83,7 +83,7 @@ def curvature(design: Design, coefficients: Floats, coupled: bool) -> Curvature:
     for block, weights, shares in design.probabilities(coefficients):
         variances = shares[:1] * shares[1:] if outputs == 1 else shares * (1 - shares)
         for matrix, variance in zip(matrices, variances, strict=True):
-            design.examples.check_cancelled()
+            design.problem.check_cancelled()
             block.add_gram(matrix, weights * variance)
     for matrix in matrices:
         matrix[:] = design.scaled_gram(matrix)
@@ -93,14 +93,14 @@ def curvature(design: Design, coefficients: Floats, coupled: bool) -> Curvature:
     return Curvature(design, matrices)
 
 
-def _coupled(design: Design, coefficients: Floats) -> Floats:
+def _coupled(design: DesignMatrix, coefficients: Floats) -> Floats:
     """diag(p) − ppᵀ is the sum over pairs of classes of pₐ·pᵦ·(eₐ − eᵦ)(eₐ − eᵦ)ᵀ."""
     classes, width = coefficients.shape
     hessian = np.zeros((classes, width, classes, width))
     pairs = list(combinations(range(classes), 2))
     for block, weights, shares in design.probabilities(coefficients):
         for a, b in pairs:
-            design.examples.check_cancelled()
+            design.problem.check_cancelled()
             block.add_gram(hessian[a, :, b], weights * shares[a] * shares[b])
     for a, b in pairs:
         hessian[a, :, b] = hessian[b, :, a] = -design.scaled_gram(hessian[a, :, b])

@@ -14,7 +14,7 @@ import numpy as np
 from engine.arrays import Floats
 from engine.families.polynomial import work
 from engine.families.polynomial.curvature import Curvature, Imprecise, Inverse, curvature, price
-from engine.families.polynomial.design import Design, Point
+from engine.families.polynomial.design import DesignMatrix, Point
 from engine.search import costs
 
 MEMORY = 12
@@ -45,7 +45,7 @@ class _Move:
 
 
 class Descent:
-    def __init__(self, design: Design, start: Floats) -> None:
+    def __init__(self, design: DesignMatrix, start: Floats) -> None:
         self.design = design
         self.point = design.at(start)
         # Estimated seconds: of all work, of one step, and of the steps since the last Hessian.

@@ -12,7 +12,7 @@ from engine.families.polynomial.blocks import Block
 from engine.families.polynomial.scaling import Scaling
 from engine.families.polynomial.spectra import Spectrum
 from engine.families.polynomial.terms import Terms
-from engine.families.polynomial.work import Size
+from engine.families.polynomial.work import MatrixSize
 
 # Blocks beyond this are built again on every pass.
 MOST_KEPT_BYTES = 200 * 2**20
@@ -21,7 +21,7 @@ SUREST = 40.0
 
 
 @dataclass(frozen=True)
-class Examples:
+class LogisticProblem:
     terms: Terms
     scaling: Scaling
     rows: Ints
@@ -43,13 +43,15 @@ class Point:
     gradient: Floats
 
 
-class Design:
+class DesignMatrix:
     """Of the scaled terms or, given a spectrum, of their whitened directions."""
 
-    def __init__(self, examples: Examples, dtype: type, spectrum: Spectrum | None = None) -> None:
-        self.examples, self.dtype, self.whitened = examples, dtype, spectrum is not None
-        terms, scaling = examples.terms, examples.scaling
-        self.rows, self.outputs = len(examples.rows), examples.outputs
+    def __init__(
+        self, problem: LogisticProblem, dtype: type, spectrum: Spectrum | None = None
+    ) -> None:
+        self.problem, self.dtype, self.whitened = problem, dtype, spectrum is not None
+        terms, scaling = problem.terms, problem.scaling
+        self.rows, self.outputs = len(problem.rows), problem.outputs
         self.size = terms.size(self.rows)
         self._axes: Floats | None = None
         # Scaling would fill a sparse block in, so coefficients and sums are converted instead.
@@ -59,7 +61,7 @@ class Design:
             self._axes = np.pad(spectrum.directions, (1, 0)) * stretch[:, None]
             self._axes[0, 0] = 1
             self.penalty, self.nulls = stretch**2, np.empty((0, len(stretch)))
-            self.size = Size(self.rows, len(stretch), len(stretch))
+            self.size = MatrixSize(self.rows, len(stretch), len(stretch))
         else:
             self.penalty, self.nulls = np.ones(terms.width), scaling.nulls(terms)
             if terms.dense_start:
@@ -68,8 +70,8 @@ class Design:
                     np.where(sparse, scaling.mean, 0), np.where(sparse, scaling.spread, 1)
                 )
         self.penalty[0] = 0
-        self._signs: Array = (1 - 2 * examples.y).astype(dtype)
-        self._weights: Array = examples.weights.astype(dtype)
+        self._signs: Array = (1 - 2 * problem.y).astype(dtype)
+        self._weights: Array = problem.weights.astype(dtype)
         self._kept: list[Block] = []
         room = MOST_KEPT_BYTES
         for block in self._built(0):
@@ -97,7 +99,7 @@ class Design:
             if self.outputs == 1:
                 losses, residuals = _binary_loss(scores, self._signs[block.span])
             else:
-                losses, residuals = _multinomial_loss(scores, self.examples.y[block.span])
+                losses, residuals = _multinomial_loss(scores, self.problem.y[block.span])
             weights = self._weights[block.span]
             loss += float((losses * weights).sum())
             gradient += block.sums(residuals * weights)
@@ -124,15 +126,15 @@ class Design:
             coefficients = self._sparse_scaling.unscaled(coefficients)
         cast: Array = coefficients.astype(self.dtype)
         for block in self._kept:
-            self.examples.check_cancelled()
+            self.problem.check_cancelled()
             yield block, block.scores(cast)
         for block in self._built(self.rows - self.streamed_rows):
             yield block, block.scores(cast)
 
     def _built(self, start: int) -> Iterator[Block]:
-        examples = self.examples
-        mean, inverse = examples.scaling.mean[:, None], examples.scaling.inverse[:, None]
-        for block in examples.terms.blocks(examples.rows[start:], examples.check_cancelled):
+        problem = self.problem
+        mean, inverse = problem.scaling.mean[:, None], problem.scaling.inverse[:, None]
+        for block in problem.terms.blocks(problem.rows[start:], problem.check_cancelled):
             span = slice(start + block.span.start, start + block.span.stop)
             if self._axes is not None:
                 yield Block(span, self._axes @ ((block.full() - mean) * inverse))

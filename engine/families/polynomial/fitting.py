@@ -88,7 +88,7 @@ def _refits_with(folds: Sequence[Fold], spec: Polynomial, data: TrainingData) ->
     """Whether to solve on all rows too, from the folds' sums, and spare the winner a pass."""
     if data.classes or spec.knots or len(folds) == 1 or list(folds) != list(data.folds):
         return False
-    return work.refit_pays(work.Size.of(spec, data.shape(len(data.final.train))))
+    return work.refit_pays(work.MatrixSize.of(spec, data.shape(len(data.final.train))))
 
 
 def _solve(

@@ -12,7 +12,7 @@ from engine.data.training_data import TrainingData
 from engine.families.polynomial.basis import Basis
 from engine.families.polynomial.curvature import Imprecise
 from engine.families.polynomial.descent import Descent, NotConverged
-from engine.families.polynomial.design import Design, Examples
+from engine.families.polynomial.design import DesignMatrix, LogisticProblem
 from engine.families.polynomial.least_squares import Tall, Wide
 from engine.families.polynomial.paths import LambdaPath, Solution, Unsolved
 from engine.families.polynomial.sharing import Grams
@@ -76,7 +76,7 @@ class _Solver:
         terms, outputs = basis.terms.up_to(path.degree), output_count(len(self._present))
         scaling = basis.scaling(path.degree, check_cancelled)
         codes = (np.cumsum(totals > 0) - 1)[y]
-        self._examples = Examples(
+        self._problem = LogisticProblem(
             terms, scaling, basis.train, codes, basis.weights, outputs, check_cancelled
         )
         logs = np.log(totals[self._present])
@@ -102,7 +102,7 @@ class _Solver:
                 raise NotConverged
             assert self._descent
             self._restart(Precision(self._precision + 1), self._descent.reached)
-        unscaled = self._examples.scaling.unscaled(found)
+        unscaled = self._problem.scaling.unscaled(found)
         return _over_all_classes(unscaled, self._present, self._data.classes)
 
     def _minimised(self, lambda_: float) -> Floats | None:
@@ -120,11 +120,11 @@ class _Solver:
         self._precision, self._descent = precision, None
         dtype = np.float32 if precision is Precision.SINGLE else np.float64
         spectrum = self._spectrum() if precision is Precision.WHITENED else None
-        design = Design(self._examples, dtype, spectrum)
+        design = DesignMatrix(self._problem, dtype, spectrum)
         self._descent = Descent(design, design.from_scaled(start))
 
     def _spectrum(self) -> Spectrum:
-        basis, terms, check = self._basis, self._examples.terms, self._examples.check_cancelled
+        basis, terms, check = self._basis, self._problem.terms, self._problem.check_cancelled
         degree, no_target = terms.degree, np.zeros(terms.table.rows)
         if terms.width > len(basis.train):
             return Wide(basis, degree, no_target, check).spectrum(degree, self._tolerance)

@@ -80,8 +80,8 @@ class Terms:
         """The terms before this one are held sparse."""
         return self.indicators_start if self._sparse_saving else 0
 
-    def size(self, rows: int) -> work.Size:
-        return work.Size(rows, self.width, self.width - self._sparse_saving)
+    def size(self, rows: int) -> work.MatrixSize:
+        return work.MatrixSize(rows, self.width, self.width - self._sparse_saving)
 
     def blocks(self, rows: Ints, check_cancelled: CancelCheck) -> Iterator[Block]:
         """Each block's memory is reused for the next."""

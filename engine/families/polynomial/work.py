@@ -13,7 +13,7 @@ from schemas.candidates import Polynomial
 SPARSE_COST = 12
 
 
-class Size(NamedTuple):
+class MatrixSize(NamedTuple):
     rows: int
     # With the constant.
     terms: int
@@ -21,7 +21,7 @@ class Size(NamedTuple):
     cells: int
 
     @classmethod
-    def of(cls, spec: Polynomial, shape: Shape) -> "Size":
+    def of(cls, spec: Polynomial, shape: Shape) -> "MatrixSize":
         terms = 1 + term_count(spec, shape.width)
         return cls(shape.rows, terms, terms - sparse_saving(shape.width))
 
@@ -45,11 +45,11 @@ def total(*parts: tuple[float, Work]) -> Work:
     return counts
 
 
-def expansion(size: Size) -> Work:
+def expansion(size: MatrixSize) -> Work:
     return {"polynomial.call": 1, "polynomial.term": size.rows * size.cells}
 
 
-def gram(size: Size) -> Work:
+def gram(size: MatrixSize) -> Work:
     """Of the terms, or of the rows if those are fewer."""
     side = min(size.rows, size.terms)
     products = size.rows * size.cells * min(size.rows, size.cells)
@@ -64,7 +64,7 @@ def eigen(side: int) -> Work:
     return {"polynomial.call": 2, "polynomial.entry": 15 * side**2, "polynomial.eigen": side**3}
 
 
-def gradient(size: Size, outputs: int) -> Work:
+def gradient(size: MatrixSize, outputs: int) -> Work:
     """One pass of logistic regression over the rows."""
     return {
         "polynomial.call": 2,
@@ -73,7 +73,7 @@ def gradient(size: Size, outputs: int) -> Work:
     }
 
 
-def hessian(size: Size, outputs: int, coupled: bool) -> Work:
+def hessian(size: MatrixSize, outputs: int, coupled: bool) -> Work:
     """With its factors. A `coupled` one is a single matrix for all classes."""
     if coupled:
         pairs = max(1, comb(outputs, 2))
@@ -81,19 +81,19 @@ def hessian(size: Size, outputs: int, coupled: bool) -> Work:
     return total((outputs, gram(size)), (outputs, cholesky(size.terms)))
 
 
-def sharing_pays(size: Size) -> bool:
+def sharing_pays(size: MatrixSize) -> bool:
     """Whether a fold's change of basis costs clearly less than its own pass over the rows."""
     change = {"polynomial.call": 6, "polynomial.product": 4 * size.terms**3}
     return 2 * costs.seconds(change) < costs.seconds(gram(size))
 
 
-def refit_pays(size: Size) -> bool:
+def refit_pays(size: MatrixSize) -> bool:
     """Whether solving a grid on all rows, from the folds' sums, costs less than a new pass."""
     return 2 * costs.seconds(eigen(size.terms)) < costs.seconds(gram(size))
 
 
 def fit(spec: Polynomial, shape: Shape) -> Work:
-    size = Size.of(spec, shape)
+    size = MatrixSize.of(spec, shape)
     side = min(size.rows, size.terms)
     encoding = {
         "polynomial.fit": 1,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from engine.data.training_data import TrainingData
-from engine.families.base import Batch, Family
+from engine.families.base import Family, FitBatch
 from engine.search import costs
 from schemas.candidates import Boosting, Forest
 
@@ -13,7 +13,7 @@ Spec = TypeVar("Spec", Boosting, Forest)
 
 
 @dataclass(frozen=True)
-class Run(Generic[Spec]):
+class StagedRun(Generic[Spec]):
     # Of length 1, so that every stage has the same seed, with or without the others.
     spec: Spec
     # The positions of the specs of each length.
@@ -24,19 +24,19 @@ class Run(Generic[Spec]):
         return max(self.stages)
 
 
-def runs(specs: Sequence[Spec], length: str) -> list[Run[Spec]]:
+def runs(specs: Sequence[Spec], length: str) -> list[StagedRun[Spec]]:
     """Group the specs by everything but the parameter named `length`."""
-    found: dict[str, Run[Spec]] = {}
+    found: dict[str, StagedRun[Spec]] = {}
     for index, spec in enumerate(specs):
         first = spec.replace(**{length: 1})
-        run = found.setdefault(first.key, Run(first, {}))
+        run = found.setdefault(first.key, StagedRun(first, {}))
         run.stages.setdefault(getattr(spec, length), []).append(index)
     return list(found.values())
 
 
 def batches(
     family: Family[Spec], specs: Sequence[Spec], length: str, data: TrainingData
-) -> list[Batch]:
+) -> list[FitBatch]:
     """Whole runs on one fold, short ones joined."""
     rows = max(len(fold.train) for fold in data.folds)
     groups: list[list[int]] = []
@@ -47,4 +47,4 @@ def batches(
             spent = 0.0
         groups[-1] += [index for stage in run.stages.values() for index in stage]
         spent += family.seconds(specs[run.stages[run.length][0]], data, rows)
-    return [Batch(group, [fold]) for group in groups for fold in range(len(data.folds))]
+    return [FitBatch(group, [fold]) for group in groups for fold in range(len(data.folds))]
