@@ -84,11 +84,15 @@ def _derived(derivation: Derivation) -> Derived:
 
 def read_export(blob: bytes) -> Exported:
     arrays = unpack(blob)
+    # An export that 0.1.0 stored has none.
+    derived = Derived(names=[], nodes={}, descriptions=[], inputs=[])
+    if "derived" in arrays:
+        derived = msgpack.decode(arrays["derived"].tobytes(), type=Derived)
     return Exported(
         predictions=arrays["predictions"],
         transforms=Transforms.model_validate_json(arrays["transforms"].tobytes()),
         nodes=arrays["nodes"].tobytes(),
-        derived=msgpack.decode(arrays["derived"].tobytes(), type=Derived),
+        derived=derived,
         files={
             name.removeprefix("files/"): arrays[name].tobytes()
             for name in arrays
