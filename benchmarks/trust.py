@@ -1,6 +1,6 @@
 """How often the intervals, ties and advice are right, on problems where the truth is known.
 
-python -m benchmarks.trust [intervals] [ties] [advice] [real_splits]
+python -m benchmarks.trust [intervals] [ties] [advice] [real_splits] [real_advice]
 """
 
 import sys
@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import TypeAdapter
 from threadpoolctl import threadpool_limits
 
-from benchmarks import trust_splits
+from benchmarks import trust_advice, trust_splits
 from benchmarks.timing import print_header, print_row
 from benchmarks.trust_problems import PROBLEMS, Problem
 from engine.context import never_cancelled
@@ -192,10 +192,11 @@ def report(checks):
 
 if __name__ == "__main__":
     cases = {"intervals": intervals, "ties": ties, "advice": advice}
+    real = {"real_splits": trust_splits.main, "real_advice": trust_advice.main}
     print_header("Claim", "All", "Tuned on", "Held aside", "Worst problem")
     with threadpool_limits(1):
-        for case in sys.argv[1:] or [*cases, "real_splits"]:
-            if case == "real_splits":
-                trust_splits.main()
+        for case in sys.argv[1:] or [*cases, *real]:
+            if case in real:
+                real[case]()
             else:
                 report(list(cases[case]()))

@@ -11,7 +11,10 @@ from engine.data.preparation import Prepared
 from engine.data.text_costs import reading_seconds
 from engine.data.training_data import TrainingData
 from engine.diagnosis import diagnose, diagnose_late
+from engine.diagnosis.verdict import settled
 from engine.evaluation import test_set
+from engine.evaluation.agreement import with_test_baseline
+from engine.evaluation.cut_short import search_cut_short
 from engine.evaluation.cv_results import CvResult, baseline
 from engine.evaluation.decision import Cutoff
 from engine.evaluation.findings import after_search
@@ -150,12 +153,17 @@ def close(
     if len(on_test):
         selected, more = test_set.score_test(selected, prepared, on_test)
         findings += more
-    diagnosis = None
-    if "diagnose" in last and last["diagnose"].has_blob:
-        diagnosis = Diagnosis.model_validate_json(context.read("diagnose"))
-    elif spec.diagnose:
-        # Its unit was lost or came too late, so this says what needs no further fit.
-        diagnosis = diagnose_late(data, spec, winner)
+    if cut_short := search_cut_short(plan, result.candidates):
+        findings.append(cut_short)
+    update = {"selected": selected, "findings": result.findings + findings}
+    result = with_test_baseline(result.model_copy(update=update), prepared)
+    if spec.diagnose:
+        if "diagnose" in last and last["diagnose"].has_blob:
+            diagnosis = Diagnosis.model_validate_json(context.read("diagnose"))
+        else:
+            # Its unit was lost or came too late, so this says what needs no further fit.
+            diagnosis = diagnose_late(data, spec, winner)
+        result = result.model_copy(update={"diagnosis": settled(diagnosis, result)})
 
     transforms = artifacts.winner_transforms(selected, members, weights, target)
     others = artifacts.candidate_transforms(board, selected.id)
@@ -168,5 +176,4 @@ def close(
         ),
         **(members[selected.id].files if selected.id in members else {}),
     }
-    update = {"selected": selected, "diagnosis": diagnosis, "findings": result.findings + findings}
-    return Outcome(result.model_copy(update=update), files, test_set.look(selected, prepared, spec))
+    return Outcome(result, files, test_set.look(selected, prepared, spec))

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from schemas.base import Schema
 
-Verdict = Literal["high_bias", "high_variance", "both", "good_fit", "unclear"]
+Verdict = Literal["high_bias", "high_variance", "both", "good_fit", "weak_signal", "unclear"]
 ActionName = Literal[
     "more_data",
     "fewer_features",

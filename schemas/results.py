@@ -34,6 +34,9 @@ class Baseline(Schema):
 
     train_error: float | None
     cv_error: float | None
+    test_error: float | None = Field(default=None, description="On the winner's test rows.")
+    test_rmse: float | None = Field(default=None, description="Likewise, for a regression.")
+    test_accuracy: float | None = Field(default=None, description="Likewise, for classes.")
 
 
 class Candidate(Schema):

@@ -8,9 +8,10 @@ import numpy as np
 
 from engine.context import CancelCheck
 from engine.data.training_data import TrainingData
-from engine.diagnosis import advice, curve, reference, trials, verdict
+from engine.diagnosis import advice, curve, trials, verdict
 from engine.diagnosis.evidence import Allows, Evidence
 from engine.diagnosis.experiments import Experiments
+from engine.diagnosis.reference import Reference
 from engine.evaluation import cv_results
 from engine.evaluation.cv_results import CvResult
 from engine.evaluation.ties import beats_baseline, rounding_loss
@@ -75,10 +76,17 @@ def _concluded(evidence: Evidence) -> Diagnosis:
     return Diagnosis(
         verdict=judged,
         summary=summary,
-        reference_error=evidence.reference.error if evidence.reference else None,
+        reference_error=_reference_error(evidence),
         learning_curve=evidence.curve,
-        actions=advice.actions(evidence),
+        actions=advice.actions(evidence, judged),
     )
+
+
+def _reference_error(evidence: Evidence) -> float | None:
+    if not (reference := evidence.reference):
+        return None
+    # Against one member of a blend, its gain says nothing about the winner's error.
+    return reference.contrast.after if reference.doubt else evidence.reachable(reference)
 
 
 def _exact(evidence: Evidence, baseline: CvResult) -> bool:
@@ -97,13 +105,20 @@ def _gather(evidence: Evidence, experiments: Experiments, result: Result) -> Non
     evidence.curve, evidence.growth = curve.learning_curve(experiments)
     if evidence.exact:
         return
-    evidence.reference, relevance = reference.compare(experiments)
+    if reference := Reference.affordable(experiments):
+        evidence.reference = reference.compare()
     settled = set(evidence.trials)
     # A higher degree can pay where the next one did not, and the reference shows when to look.
-    if evidence.reference_wins:
+    if evidence.better_reference:
         settled.discard("polynomial_features")
-    for action, trial in trials.run(experiments, relevance, settled, evidence.allows):
+    ranking = reference if evidence.reference else None
+    for action, trial in trials.Trials(experiments, ranking, evidence.allows).run(settled):
         evidence.trials[action] = trial
+    rough = evidence.growth
+    if rough and not rough.conclusive and rough.gain >= advice.WORTH_MORE_DATA:
+        points, growth = curve.on_every_fold(experiments)
+        if growth:
+            evidence.curve, evidence.growth = points, growth
 
 
 @contextmanager

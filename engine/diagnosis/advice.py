@@ -2,128 +2,138 @@
 
 from typing import Any, get_args
 
-from engine.diagnosis.evidence import Evidence, Trial
+from engine.diagnosis.evidence import MATERIAL, PROMISING, RICHER, SIMPLER, Evidence, Trial
 from engine.evaluation.follow_up import next_job
 from engine.evaluation.ties import standard_error
 from engine.wording import figure
 from schemas.candidates import MOST_MEMBERS, Blend, Single
-from schemas.diagnosis import Action, ActionName, Advice
+from schemas.diagnosis import Action, ActionName, Advice, Verdict
 
 # More rows are worth getting if four times as many lower the error by about this share.
 WORTH_MORE_DATA = 0.05
-# An estimate decides if CAUTION standard errors keep it above the first, or below the second.
+# An estimate decides if CAUTION standard errors keep it above NEGLIGIBLE, or below MATERIAL.
 CAUTION = 1.25
-NEGLIGIBLE, LARGE = 0.02, 0.10
+NEGLIGIBLE = 0.02
 FEWEST_CV_ROWS = 20
-# A gain of this share is worth another look, even where the cv rows cannot confirm it.
-PROMISING = 0.03
-# With this many rows for each parameter, a sample is as good as the whole.
-AMPLE_ROWS = 50
-SIMPLIFYING: tuple[ActionName, ...] = ("increase_lambda", "fewer_features")
+# Four times the rows weaken lambda fourfold too, which gives this share of what lowering it gives.
+WEAKER_LAMBDA = 0.6
+
+# The actions that treat the opposite fault, and so must wait.
+OPPOSED: dict[Verdict, tuple[tuple[ActionName, ...], str]] = {
+    "high_bias": (("more_data", *SIMPLER), "But the winner underfits, so deal with that first."),
+    "high_variance": (RICHER, "But the winner overfits, so deal with that first."),
+}
 
 
-def actions(evidence: Evidence) -> list[Action]:
-    return [_action(name, evidence) for name in get_args(ActionName)]
+def actions(evidence: Evidence, verdict: Verdict) -> list[Action]:
+    return [_agreeing(_action(name, evidence), verdict, evidence) for name in get_args(ActionName)]
+
+
+def _agreeing(action: Action, verdict: Verdict, evidence: Evidence) -> Action:
+    opposed, reason = OPPOSED.get(verdict, ((), ""))
+    if action.advice != "try" or action.action not in opposed:
+        return action
+    # A polynomial in place of trees or a network is the smoother model, not a richer one.
+    if action.action == "polynomial_features" and not evidence.is_linear:
+        return action
+    advice = "unknown"
+    if action.action == "more_data" and evidence.helpful("decrease_lambda"):
+        advice, reason = (
+            "try",
+            "More rows cure this bias by outweighing lambda. Lowering it is cheaper.",
+        )
+    return action.model_copy(update={"advice": advice, "evidence": f"{action.evidence} {reason}"})
 
 
 def _action(name: ActionName, evidence: Evidence) -> Action:
     trial = evidence.trials.get(name)
     if evidence.obstacle:
-        return Action(action=name, advice="unknown", evidence=f"{evidence.obstacle}.")
+        return _not_tried(name, "unknown", f"{evidence.obstacle}.")
     if evidence.exact and evidence.data.classes:
         reason = f"The winner is flawless on the {len(evidence.data.cv_rows):,} cv rows, so they "
-        return Action(action=name, advice="unknown", evidence=f"{reason}cannot show a gain.")
+        return _not_tried(name, "unknown", f"{reason}cannot show a gain.")
     if evidence.exact:
         reason = f"The cv error is {figure(evidence.error)}, which leaves nothing to gain."
-        return Action(action=name, advice="skip", evidence=reason)
+        return _not_tried(name, "skip", reason)
     if name == "more_data":
         return _more_data(evidence)
     if isinstance(trial, str):
-        return Action(action=name, advice="skip", evidence=trial)
+        return _not_tried(name, "skip", trial)
     if trial:
         return _tried(name, trial, evidence)
-    advice, reason = _new_columns(evidence) if name == "more_features" else _untried(name, evidence)
-    return Action(action=name, advice=advice, evidence=reason)
+    if name == "more_features" and (found := _new_columns(evidence)):
+        return Action(action=name, advice=found[0], evidence=found[1])
+    if name in SIMPLER and (reason := _little_overfitting(evidence)):
+        return _not_tried(name, "skip", reason)
+    return _not_tried(name, "unknown", f"{evidence.shortfall}.")
 
 
-def _untried(name: ActionName, evidence: Evidence) -> tuple[Advice, str]:
+def _not_tried(name: ActionName, advice: Advice, reason: str) -> Action:
+    return Action(
+        action=name, advice=advice, evidence=f"Not tried: {reason[0].lower()}{reason[1:]}"
+    )
+
+
+def _sentence(words: str) -> str:
+    return f"{words[0].upper()}{words[1:]}."
+
+
+def _little_overfitting(evidence: Evidence) -> str:
     """A simpler model can gain no more than the gap between the train and cv errors."""
     train, error = evidence.winner.candidate.train_error or 0.0, evidence.error
     spread = standard_error(evidence.winner, evidence.data) or error
-    if name in SIMPLIFYING and error - train + spread < LARGE * error:
-        gap = f"The train error, {figure(train)}, is close to the cv error, {figure(error)}"
-        return "skip", f"{gap}, so there is little overfitting to cure."
-    return "unknown", f"Not tried: {evidence.shortfall}."
+    if error - train + spread >= MATERIAL * error:
+        return ""
+    gap = f"The train error, {figure(train)}, is close to the cv error, {figure(error)}"
+    return f"{gap}, so there is little overfitting to cure."
 
 
 def _more_data(evidence: Evidence) -> Action:
     growth, data = evidence.growth, evidence.data
-    if not growth or len(data.cv_rows) < FEWEST_CV_ROWS:
-        few = f"{len(data.cv_rows)} cv rows are too few to extend the learning curve."
-        reason = few if growth else f"There is no learning curve: {evidence.shortfall}."
+    if not growth:
+        return _not_tried("more_data", "unknown", f"{evidence.shortfall}.")
+    if len(data.cv_rows) < FEWEST_CV_ROWS:
+        reason = f"{len(data.cv_rows)} cv rows are too few to extend the learning curve."
         return Action(action="more_data", advice="unknown", evidence=reason)
-    # Four times the rows weaken lambda fourfold too, which gives part of what lowering it gives.
-    lowered = [0.6 * trial.contrast.gain for trial in evidence.helpful("decrease_lambda")]
+    lowered = [WEAKER_LAMBDA * trial.gain for trial in evidence.helpful("decrease_lambda")]
     gain, reach = max([growth.gain, *lowered]), CAUTION * growth.spread
     advice: Advice = "unknown"
-    if gain >= WORTH_MORE_DATA and gain - reach > NEGLIGIBLE:
+    if gain >= WORTH_MORE_DATA and gain - reach > NEGLIGIBLE and growth.conclusive:
         advice = "try"
-    elif gain < WORTH_MORE_DATA and gain + reach < LARGE:
+    elif gain < WORTH_MORE_DATA and gain + reach < MATERIAL:
         advice = "skip"
     expected = evidence.error * (1 - gain)
+    # The curve's own errors may be of other cv rows, or of one member, so they are not quoted.
     reason = (
-        f"From {growth.smaller.rows:,} to {growth.larger.rows:,} training rows the cv error went "
-        f"from {figure(growth.smaller.cv_error)} to {figure(growth.larger.cv_error)}. On "
-        f"{4 * len(data.final.train):,} the winner's should be about {figure(expected)}: "
-        f"{gain:.0%} lower, give or take {max(growth.spread, 0.01):.0%}."
+        f"On {4 * len(data.final.train):,} training rows the cv error should go from "
+        f"{figure(evidence.error)} to about {figure(expected)}: {gain:.0%} lower, give or take "
+        f"{max(growth.spread, 0.01):.0%}. That extends the learning curve from "
+        f"{growth.smaller.rows:,} to {growth.larger.rows:,} rows"
     )
+    reason += "." if growth.conclusive else ", measured on only some of the folds."
     return Action(action="more_data", advice=advice, evidence=reason, expected_error=expected)
 
 
 def _tried(name: ActionName, trial: Trial, evidence: Evidence) -> Action:
-    contrast = trial.contrast
-    before, after = figure(contrast.before), figure(contrast.after)
-    effect = f"takes the cv error from {before} to {after}"
-    if before == after:
-        effect = f"leaves the cv error at {after}"
-    source = f" (candidate {trial.candidate})" if trial.candidate else ""
-    reason = f"{trial.change}{source} {effect}"
-    if contrast.sample:
-        reason += f" when fitted on {contrast.sample:,} of the training rows"
-    elif contrast.cv_rows:
-        reason += f" on {contrast.cv_rows:,} of the cv rows"
-    advice: Advice = "try" if contrast.helps else "skip"
-    simpler = [
-        each for each in evidence.helpful(*SIMPLIFYING) if each.contrast.error < contrast.error
-    ]
-    if name == "polynomial_features" and simpler and contrast.gain > 0:
-        reached = figure(simpler[0].contrast.error)
-        advice, reason = "skip", f"{reason}, but {simpler[0].change} alone gives {reached}"
-    elif not contrast.helps and contrast.gain > PROMISING:
-        advice, reason = "unknown", f"{reason}, which may be the luck of the cv rows"
-    elif contrast.sample and _favoured_by_sample(name, trial, evidence):
-        advice, reason = "unknown", f"{reason}, but a sample favours the simpler model"
-    job = _job(trial.spec, evidence) if advice != "skip" else None
+    advice: Advice = "try" if trial.helps else "skip"
+    reason = trial.outcome
+    simpler = [each for each in evidence.helpful(*SIMPLER) if each.gain > trial.gain > 0]
+    if name == "polynomial_features" and simpler:
+        advice, reason = "skip", f"{reason}, but {simpler[0].change} alone gains more"
+    elif trial.doubt:
+        advice, reason = "unknown", f"{reason}, {trial.doubt}"
     return Action(
         action=name,
         advice=advice,
-        evidence=f"{reason[0].upper()}{reason[1:]}.",
-        expected_error=None if contrast.sample or evidence.stand_in else contrast.error,
-        spec=job,
+        evidence=_sentence(reason),
+        expected_error=trial.cv_error,
+        spec=_job(trial.spec, evidence) if trial.spec and advice != "skip" else None,
     )
-
-
-def _favoured_by_sample(name: ActionName, trial: Trial, evidence: Evidence) -> bool:
-    """Whether the simpler model won, by a margin that the full rows could reverse."""
-    contrast = trial.contrast
-    if name in SIMPLIFYING or (evidence.model and evidence.model.family != trial.spec.family):
-        return contrast.helps and contrast.after > evidence.error
-    return not contrast.helps and (contrast.sample or 0) < AMPLE_ROWS * contrast.parameters
 
 
 def _job(changed: Single, evidence: Evidence) -> dict[str, Any]:
     """A blend keeps its members and gains the changed one, so that its weights can choose."""
-    winner = evidence.winner.candidate
+    winner, spec = evidence.winner.candidate, evidence.spec
     candidate: Single | Blend = changed
     if isinstance(winner.spec, Blend):
         parts = winner.spec.parts()
@@ -132,44 +142,47 @@ def _job(changed: Single, evidence: Evidence) -> dict[str, Any]:
         others = [part for part in used if part != changed][: MOST_MEMBERS - 1]
         wider = Blend(members=[*others, changed])
         candidate = wider if evidence.allows(wider) else changed
-    return next_job(evidence.spec, candidates=[candidate.model_dump(mode="json")])
+    job = next_job(spec, candidates=[candidate.model_dump(mode="json")])
+    # `auto` fills its limit, and a lone candidate that overran that one would fail the job.
+    if any(each["family"] == "auto" for each in next_job(spec)["candidates"]):
+        job["time_limit"] = None
+    return job
 
 
-def _new_columns(evidence: Evidence) -> tuple[Advice, str]:
+def _new_columns(evidence: Evidence) -> tuple[Advice, str] | None:
     """Columns that the table lacks cannot be tried, so this asks whether anything else would do."""
-    error, goal, reference = figure(evidence.error), evidence.spec.goal_error, evidence.reference
+    error, goal, best = figure(evidence.error), evidence.spec.goal_error, evidence.best
     if evidence.goal_met:
         return "skip", f"The cv error, {error}, meets the goal already."
-    reachable = [
-        evidence.error,
-        *(trial.contrast.error for trial in evidence.helpful(*evidence.trials)),
-    ]
-    if reference and evidence.reference_wins:
-        # Powers were tried in vain, so the terms that are missing are of another kind.
-        powers = evidence.is_linear and "polynomial_features" in evidence.trials
-        if powers and len(reachable) == 1 and reference.gain > LARGE:
-            return "try", (
-                f"A flexible model gets {figure(reference.error)} from these columns, where the "
-                f"winner has {error} and higher powers do not help. Derive new ones from them, "
-                "such as a number times a category, or let `boosting` or `auto` find those."
-            )
-        reachable.append(reference.error)
-    best = min(reachable)
-    if not evidence.learnt and best > evidence.baseline_error * (1 - PROMISING):
+    if not evidence.tried_any:
+        return None
+    powers = evidence.trials.get("polynomial_features")
+    powers_failed = evidence.is_linear and isinstance(powers, Trial) and not powers.doubt
+    only_reference_helps = not evidence.helpful(*evidence.trials)
+    if best and best.gain > MATERIAL and powers_failed and only_reference_helps:
         return "try", (
-            "Nothing fitted on these columns clearly beats a constant prediction: "
-            f"{figure(best)} against {figure(evidence.baseline_error)}."
+            f"{_sentence(best.outcome)} Higher powers do not help, so derive new "
+            "columns, such as a number times a category, or let `boosting` or `auto` find those."
         )
+    lowest = evidence.reachable(best) if best else evidence.error
+    if not evidence.learnt and lowest > evidence.baseline_error * (1 - PROMISING):
+        return "try", "Nothing that was tried on these columns clearly beats a constant prediction."
     if goal is not None:
-        best = min(best, evidence.error * (1 - evidence.growth.gain) if evidence.growth else best)
-        if best > goal:
-            return "try", (
-                f"No change that was tried, nor four times the rows, gets below {figure(best)} "
-                f"with these columns, and the goal is {figure(goal)}."
+        if growth := evidence.growth:
+            lowest = min(lowest, evidence.error * (1 - growth.gain))
+        if lowest > goal:
+            return (
+                "try",
+                f"Nothing that was tried on these columns reaches the goal, {figure(goal)}.",
             )
-    if best < evidence.error * (1 - LARGE) or goal is not None:
-        return "skip", f"These columns can give {figure(best)}, where the winner has {error}."
+        return "skip", f"These columns should be enough for the goal, {figure(goal)}."
+    if best and best.gain > MATERIAL:
+        return "skip", f"These columns have more to give: {best.outcome}."
+    if (likely := evidence.suspected) and likely.gain > MATERIAL:
+        return "unknown", f"These columns may have more to give: {likely.outcome}."
+    if evidence.is_weak:
+        return "try", "These columns say little about the target, in every model that was tried."
     return "unknown", (
-        f"Nothing tried on these columns gets far below {error}, so a large gain would need new "
-        "ones. Set goal_error to say whether one is needed."
+        f"Nothing that was tried on these columns gets far below {error}, so a large gain would "
+        "need new ones. Set `goal_error` to say whether one is needed."
     )

@@ -1,5 +1,6 @@
 """The changes to try for the actions that mean the same in every family."""
 
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import cast
 
@@ -26,7 +27,7 @@ def higher_degree(spec: Single, data: TrainingData) -> Changes:
         return "It has no numeric column to raise to a power."
     plain = Polynomial(features=spec.features, non_negative=spec.non_negative).replace(lambda_=0.1)
     changes = family_of(spec).higher_degrees(spec) or [
-        Change(f"a polynomial of degree {degree}", plain.replace(degree=degree))
+        Change(f"a polynomial of degree {degree} in its place", plain.replace(degree=degree))
         for degree in (2, 3)
     ]
     most = max(TERMS_ALWAYS_TRIED, MOST_TERMS_FOR_A_ROW * rows)
@@ -35,21 +36,36 @@ def higher_degree(spec: Single, data: TrainingData) -> Changes:
     ] or f"A higher degree of {width.numbers:,} numeric columns makes more than {most:,} terms."
 
 
-def fewer_columns(spec: Single, data: TrainingData, relevance: Relevance | None) -> Changes:
+@dataclass(frozen=True)
+class Narrowing(Change):
+    """Leaves out the weakest columns. To be judged fairly, each fold must choose its own."""
+
+    share: float
+
+
+def without_weakest(
+    spec: Single, data: TrainingData, relevance: Relevance, share: float
+) -> Narrowing:
+    """It drops one column at least, and keeps one."""
     names = list(data.using(spec).features)
-    if len(names) == 1:
+    weakest = sorted(names, key=relevance.__getitem__)
+    totals = accumulate(relevance[name] for name in weakest[:-1])
+    dropped = weakest[: max(1, sum(total <= share for total in totals))]
+    kept = set(names) - set(dropped)
+    narrower = spec.replace(features=[name for name in names if name in kept])
+    return Narrowing(f"leaving out {listed(dropped)}", narrower, share)
+
+
+def fewer_columns(spec: Single, data: TrainingData, relevance: Relevance | None) -> Changes:
+    if len(data.using(spec).features) == 1:
         return "It uses one feature only."
     if relevance is None:
         return []
-    weakest = sorted(names, key=relevance.shares.__getitem__)
-    totals = list(accumulate(relevance.shares[name] for name in weakest[:-1]))
-    counts = (max(1, sum(each <= share for each in totals)) for share in DROPPED_SHARES)
-    changes = []
-    for count in dict.fromkeys(counts):
-        dropped = set(weakest[:count])
-        narrower = spec.replace(features=[name for name in names if name not in dropped])
-        changes.append(Change(f"leaving out {listed(weakest[:count])}", narrower))
-    return changes
+    distinct: dict[str, Change] = {}
+    for share in DROPPED_SHARES:
+        change = without_weakest(spec, data, relevance, share)
+        distinct.setdefault(change.spec.key, change)
+    return list(distinct.values())
 
 
 def all_columns(spec: Single, data: TrainingData) -> Changes:

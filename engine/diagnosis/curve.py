@@ -5,7 +5,7 @@ disagree by twice the model's variance, which can be measured without the labels
 as 1/rows. Whatever else the curve's last step gained is bias, which is taken to fall as 1/√rows.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from math import exp, hypot, log2, sqrt
@@ -22,6 +22,8 @@ from engine.families import family_of
 from engine.search import costs, scoring
 from schemas.diagnosis import CurvePoint
 
+# The curve's share of the budget. Beyond ample rows a larger sample adds little, so it gets less.
+BUDGET_SHARE, AMPLE_SHARE = 0.55, 0.2
 AMPLE_ROWS = 10_000
 FEWEST_ROWS = 6
 MOST_CURABLE = 0.95
@@ -58,30 +60,30 @@ class CurvePlan:
     # The rows of further steps, which are only for show.
     lower: list[int]
 
-    @property
-    def share(self) -> float:
-        """Of the budget. Beyond ample rows, a larger sample adds little."""
-        return 0.2 if self.rows > AMPLE_ROWS else 0.55
-
 
 def learning_curve(experiments: Experiments) -> tuple[list[CurvePoint], Growth | None]:
-    whole = Step(
-        round(fmean(len(fold.train) for fold in experiments.data.folds)), [experiments.winner]
+    plans = _plans(experiments, experiments.sizes)
+    return _measured(
+        next((each for each in plans if _within_share(each, experiments)), None), experiments
     )
+
+
+def on_every_fold(experiments: Experiments) -> tuple[list[CurvePoint], Growth | None]:
+    """To check an estimate that rests on few cv rows. It may overdraw the budget."""
+    plans = _plans(experiments, [experiments.whole])
+    affordable = (each for each in plans if experiments.can_overdraw(_cost(each, experiments)))
+    return _measured(next(affordable, None), experiments)
+
+
+def _measured(
+    plan: CurvePlan | None, experiments: Experiments
+) -> tuple[list[CurvePoint], Growth | None]:
+    whole = Step(_mean_rows(experiments.data.folds), [experiments.winner])
     steps, growth = [], None
-    affordable = (
-        plan
-        for plan in _plans(experiments)
-        if experiments.entry_seconds(plan.size) + _seconds(experiments, plan)
-        <= plan.share * experiments.budget
-    )
-    if plan := next(affordable, None):
-        part = experiments.part(plan.size)
-        top = Step(
-            round(fmean(len(fold.train) for fold in part.folds)), [experiments.control(plan.size)]
-        )
+    if plan:
+        top = Step(_mean_rows(experiments.part(plan.size).folds), [experiments.control(plan.size)])
         steps = [*_smaller_steps(experiments, plan), top]
-        growth = _growth(steps[-2], top, part, experiments)
+        growth = _growth(steps[-2], top, plan.size, experiments)
     # The winner's own errors end the curve, unless a fit of that size already does.
     if not steps or (not experiments.stand_in and steps[-1].rows < 0.75 * whole.rows):
         steps.append(whole)
@@ -89,44 +91,50 @@ def learning_curve(experiments: Experiments) -> tuple[list[CurvePoint], Growth |
     return list(points.values()), growth
 
 
-def _plans(experiments: Experiments) -> Iterator[CurvePlan]:
+def _mean_rows(folds: Sequence[Fold]) -> int:
+    return round(fmean(len(fold.train) for fold in folds))
+
+
+def _plans(experiments: Experiments, sizes: Sequence[Size]) -> Iterator[CurvePlan]:
     """From the most telling to the cheapest."""
     counts = [experiments.rows // 2]
     while counts[-1] // 2 >= experiments.fewest_rows:
         counts.append(counts[-1] // 2)
     # In time order the earlier half differs by drift too, which more rows would not cure.
-    for paired in (False,) if experiments.data.ordered else (True, False):
-        for rows, size in product(counts, experiments.sizes):
-            if FEWEST_ROWS <= rows <= size.rows // 2:
-                lower = [fewer for fewer in (rows // 4, rows // 2) if fewer >= FEWEST_ROWS]
-                yield from (CurvePlan(size, rows, paired, each) for each in (lower, lower[:1], []))
+    pairings = [False] if experiments.data.ordered else [True, False]
+    for paired, rows, size in product(pairings, counts, sizes):
+        if FEWEST_ROWS <= rows <= size.rows // 2:
+            lower = [fewer for fewer in (rows // 4, rows // 2) if fewer >= FEWEST_ROWS]
+            yield from (CurvePlan(size, rows, paired, each) for each in (lower, lower[:1], []))
 
 
-def _seconds(experiments: Experiments, plan: CurvePlan) -> float:
+def _within_share(plan: CurvePlan, experiments: Experiments) -> bool:
+    share = AMPLE_SHARE if plan.rows > AMPLE_ROWS else BUDGET_SHARE
+    return _cost(plan, experiments) <= share * experiments.budget
+
+
+def _cost(plan: CurvePlan, experiments: Experiments) -> float:
+    """In seconds, with the top step unless that is fitted already."""
     size, counts = plan.size, [*plan.lower, plan.rows]
     if plan.paired:
         counts.append(plan.rows)
     drawing = costs.seconds(costs.sampling(2 * size.rows * size.folds))
-    return drawing + sum(experiments.seconds([experiments.model], size, count) for count in counts)
+    fitting = sum(experiments.seconds([experiments.model], size, count) for count in counts)
+    return experiments.entry_seconds(size) + drawing + fitting
 
 
 def _smaller_steps(experiments: Experiments, plan: CurvePlan) -> list[Step]:
-    experiments.left -= _seconds(experiments, plan)
+    experiments.left -= _cost(plan, experiments)
     part = experiments.part(plan.size)
     pairs = [_pair(part, fold, plan.rows / plan.size.rows) for fold in part.folds]
-    first, second = ([pair[side] for pair in pairs] for side in (0, 1))
-    samples = [
-        [[part.sampled(fold, round(len(fold.train) * fewer / plan.rows)) for fold in first]]
-        for fewer in plan.lower
-    ]
-    samples.append([first, second] if plan.paired else [first])
-    return [
-        Step(
-            round(fmean(len(fold.train) for folds in each for fold in folds)),
-            [_fit(experiments, part, folds) for folds in each],
-        )
-        for each in samples
-    ]
+    first, second = [fold for fold, _ in pairs], [fold for _, fold in pairs]
+    steps = []
+    for rows in plan.lower:
+        folds = [part.sampled(fold, round(len(fold.train) * rows / plan.rows)) for fold in first]
+        steps.append(Step(_mean_rows(folds), [_fit(experiments, part, folds)]))
+    sides = [first, second] if plan.paired else [first]
+    fits = [_fit(experiments, part, folds) for folds in sides]
+    return [*steps, Step(_mean_rows([fold for folds in sides for fold in folds]), fits)]
 
 
 def _pair(data: TrainingData, fold: Fold, share: float) -> tuple[Fold, Fold]:
@@ -146,12 +154,13 @@ def _fit(experiments: Experiments, part: TrainingData, folds: list[Fold]) -> CvR
     return experiments.joined(fits, folds, part)
 
 
-def _growth(pair: Step, top: Step, data: TrainingData, experiments: Experiments) -> Growth | None:
+def _growth(pair: Step, top: Step, size: Size, experiments: Experiments) -> Growth | None:
+    data, conclusive = experiments.part(size), experiments.is_representative(size)
     smaller, larger = pair.point, top.point
     if not smaller or not larger or len(data.block_sizes) < 2 or pair.rows >= top.rows:
         return None
     if larger.cv_error <= 0 or top.fits[0].losses.sum() <= 0:
-        return Growth(0.0, 0.0, smaller, larger)
+        return Growth(0.0, 0.0, smaller, larger, conclusive)
     # The shares are of the mean loss, of which rmse is the root.
     power = data.metric.root
     gap = max(0.0, 1 - (larger.train_error / larger.cv_error) ** power)
@@ -162,10 +171,11 @@ def _growth(pair: Step, top: Step, data: TrainingData, experiments: Experiments)
     onward = min(1.0, top.rows / len(experiments.data.final.train))
     variance_now, bias_now = variance * onward, bias * sqrt(onward)
     loss_now = 1 - variance - bias + variance_now + bias_now
+    # Four times the rows leave a quarter of the variance, and half of the bias.
     gain = max(0.0, (0.75 * variance_now + 0.5 * bias_now) / loss_now)
     distant = 0.0 if linear else DOUBT_PER_DOUBLING * log2(1 / onward)
     spread = hypot(0.5 * doubt * sqrt(onward), MODEL_DOUBT * gain, distant) / power
-    return Growth(1 - (1 - gain) ** (1 / power), spread, smaller, larger)
+    return Growth(1 - (1 - gain) ** (1 / power), spread, smaller, larger, conclusive)
 
 
 def _curable(
@@ -185,11 +195,13 @@ def _curable(
 
     # The rest of the fall is noisy, so it is drawn towards what such a model usually shows:
     # next to nothing without a gap, and a little where trees or a network can grow into one.
+    # The coefficients from here on were tuned on the simulation in `benchmarks.trust`.
     falls = pair_losses * (1 - pair_variance) - losses * (1 - variance)
     fall, noise = falls.sum() / sizes.sum(), float(mean_error(falls, sizes))
     usual = 0.0 if linear else 0.06 * gap
     prior = max((0.02 + 0.12 * gap) ** 2, fall**2 - 4 * noise**2)
     belief = prior / (prior + noise**2)
+    # A bias b at the top step was b / √ratio at the pair's, and the fall is their difference.
     to_bias = 1 / (ratio**-0.5 - 1)
     bias, doubt = (usual + belief * (fall - usual)) * to_bias, sqrt(belief) * noise * to_bias
 

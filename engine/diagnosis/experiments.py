@@ -13,24 +13,49 @@ from engine.evaluation.cv_results import CvResult, cv_result, trial
 from engine.evaluation.screening import drawn
 from engine.evaluation.ties import worse_by
 from engine.families import family_of
-from engine.search import costs
+from engine.search import costs, scoring
 from engine.search.scoring import Scored
 from schemas.candidates import Blend, Single
 from schemas.results import Candidate
 
+# A fit is scored on about this many cv rows, where there are more.
 ENOUGH_CV_ROWS = 2_000
-MOST_CV_ROWS = 20_000
-MOST_FOLDS = 10
+# With fewer than this, advice must rest on every fold.
+CONCLUSIVE_CV_ROWS = 1_000
+MOST_EXTRA_FOLDS = 4
 # The rest of the budget covers estimates that prove too low.
 SPENT_SHARE = 0.75
+# Checking on every fold may overdraw the budget by this many times. Few jobs have a gain to check.
+OVERDRAFT = 5
 
 
 @dataclass(frozen=True)
 class Size:
-    """The training data's last few folds, with at most this many training rows in each."""
+    """This many folds, with at most this many training rows in each."""
 
     folds: int
     rows: int
+
+
+def _extra_folds(data: TrainingData) -> list[Fold]:
+    """Those that make a small, lone cv set one fold of a cross-validation."""
+    only, *others = data.folds
+    if others or data.ordered or len(only.cv) >= CONCLUSIVE_CV_ROWS:
+        return []
+    groups = data.lined_up(only.train, data.seed)
+    wanted = max(2, round(len(only.train) / len(only.cv)))
+    count = min(wanted, int(groups.max()) + 1)
+    if count < 2:
+        return []
+    # A class that no training row has cannot be learnt.
+    learnable = only.cv[data.y[only.cv] >= 0] if data.classes else only.cv
+    folds = []
+    for number in range(min(count, MOST_EXTRA_FOLDS)):
+        scored = groups % count == number
+        folds.append(
+            Fold(number + 1, np.union1d(only.train[~scored], learnable), only.train[scored])
+        )
+    return folds
 
 
 class Experiments:
@@ -44,22 +69,23 @@ class Experiments:
         self.rows = max(len(fold.train) for fold in data.folds)
         # A sample much smaller than this says little about the whole.
         self.fewest_rows = min(max(self.rows // 8, 100), 1_000)
+        self._extra_folds = _extra_folds(data)
+        # The job's own folds, and the most evidence that there is.
+        self.whole = Size(len(data.folds), self.rows)
+        self.thorough = Size(len(data.folds) + len(self._extra_folds), self.rows)
         self.sizes = self._ladder()
         self._seconds: dict[tuple[str, int], float] = {}
         self.stand_in = isinstance(winner.candidate.spec, Blend)
         self.model = self._model()
         self._parts: dict[Size, TrainingData] = {}
-        self._controls: dict[Size, CvResult] = {}
-        whole = Size(len(data.folds), self.rows)
-        if not self.stand_in and whole in self.sizes and len(data.cv_rows) <= MOST_CV_ROWS:
-            folds = [replace(fold) for fold in data.folds]
-            self._parts[whole], self._controls[whole] = replace(data, folds=folds), winner
+        self._controls = {} if self.stand_in else {self.whole: winner}
 
     def _ladder(self) -> list[Size]:
         """From the most telling size to the cheapest."""
         totals = np.cumsum([len(fold.cv) for fold in reversed(self.data.folds)])
-        folds = min(int(totals.searchsorted(ENOUGH_CV_ROWS)) + 1, len(totals), MOST_FOLDS)
-        sizes = [Size(count, self.rows) for count in dict.fromkeys([folds, min(folds, 2), 1])]
+        enough = min(int(totals.searchsorted(ENOUGH_CV_ROWS)) + 1, len(totals))
+        sizes = [Size(enough, self.rows)]
+        sizes += [Size(folds, self.rows) for folds in (10, 2, 1) if folds < enough]
         while (rows := sizes[-1].rows // 2) >= self.fewest_rows:
             sizes.append(Size(1, rows))
         return sizes
@@ -78,8 +104,20 @@ class Experiments:
 
     def cv_rows(self, size: Size) -> int:
         """In each fold."""
-        most = MOST_CV_ROWS if size.rows == self.rows else max(ENOUGH_CV_ROWS, size.rows // 2)
-        return min(most, len(self.data.folds[-1].cv))
+        every = len(self.data.folds[-1].cv)
+        if size.rows == self.rows:
+            return every
+        return min(every, max(ENOUGH_CV_ROWS, size.rows // 2))
+
+    def has_many_cv_rows(self, size: Size) -> bool:
+        return size.folds * self.cv_rows(size) >= CONCLUSIVE_CV_ROWS
+
+    def is_representative(self, size: Size) -> bool:
+        """Whether its cv rows can speak for all of the job's."""
+        return size.folds >= self.whole.folds or self.has_many_cv_rows(size)
+
+    def can_overdraw(self, seconds: float) -> bool:
+        return seconds <= self.left + OVERDRAFT * self.budget
 
     def seconds(self, specs: Sequence[Single], size: Size, rows: int | None = None) -> float:
         """To fit the specs on the size's folds, with its training rows or fewer."""
@@ -107,15 +145,20 @@ class Experiments:
         )
 
     def part(self, size: Size) -> TrainingData:
+        """The training data with just the size's folds: the job's last few, then any extra ones."""
         if size not in self._parts:
-            folds = [self._cut(fold, size) for fold in self.data.folds[-size.folds :]]
-            self._parts[size] = replace(self.data, folds=folds, blending=False)
+            folds = self.data.folds[-size.folds :]
+            if size == self.thorough:
+                folds = [*folds, *self._extra_folds]
+            cut = [self._cut(fold, size) for fold in folds]
+            self._parts[size] = replace(self.data, folds=cut, blending=False)
         return self._parts[size]
 
     def _cut(self, fold: Fold, size: Size) -> Fold:
-        cv = fold.cv
-        if len(cv) > (most := self.cv_rows(size)) + 1:
-            cv = np.sort(drawn(cv, most, self.data.seed))
+        """Always a new fold, since a fit on `data.final` itself would save its model."""
+        if size.rows == self.rows:
+            return replace(fold)
+        cv = np.sort(drawn(fold.cv, self.cv_rows(size), self.data.seed))
         return replace(self.data.sampled(fold, size.rows), cv=cv)
 
     def control(self, size: Size) -> CvResult:
@@ -135,27 +178,49 @@ class Experiments:
             self._controls[size] = fitted.pop("control")
         return list(fitted.values())
 
+    def fit_each_fold(self, specs: Sequence[Single], size: Size) -> CvResult:
+        """One spec for each of the size's folds, scored together as one model."""
+        self.left -= self.seconds(specs, size) / size.folds
+        part, fits = self.part(size), list[Scored]()
+        for spec, fold in zip(specs, part.folds, strict=True):
+            fits += scoring.score({"trial": spec}, [fold], part, self.check_cancelled)
+        return self.joined(fits, part.folds, part)
+
     def joined(self, fits: Sequence[Scored], folds: Sequence[Fold], part: TrainingData) -> CvResult:
         """The errors of fits that are no candidate of the job."""
         return cv_result(Candidate(id="trial", spec=self.model), fits, folds, part)
 
-    def contrast(self, other: CvResult, size: Size) -> Contrast | None:
-        """None if either has no cv error."""
-        control, part = self.control(size), self.part(size)
-        before, after, sizes = control.cv_error, other.cv_error, part.block_sizes
-        if not np.isfinite(before + after):
+    def against_winner(self, other: CvResult) -> Contrast | None:
+        """For a fit at the whole size. The winner may be a blend."""
+        return _contrast(self.winner, other, self.part(self.whole))
+
+    def against_control(self, other: CvResult, size: Size) -> Contrast | None:
+        if not (contrast := _contrast(self.control(size), other, self.part(size))):
             return None
-        score = (
-            float(worse_by(control.losses, other.losses, sizes, part)) if len(sizes) > 1 else 0.0
-        )
-        if part.metric.counts_mistakes and score > 0:
-            # McNemar's continuity correction: two or three rows that change sides prove nothing.
-            score *= max(0.0, 1 - 1 / (control.losses - other.losses).sum())
-        some = len(part.cv_rows) if len(part.cv_rows) < len(self.data.cv_rows) else None
+        if self.stand_in:
+            contrast = replace(contrast, subject=f"the {self.model.family} member's cv error")
+        sample = size.rows if size.rows < self.rows else None
+        return replace(contrast, where=self._where(size), sample=sample)
+
+    def _where(self, size: Size) -> str:
+        if size.folds > self.whole.folds:
+            return f" over {size.folds} folds of the training and cv rows"
+        where, scored = "", len(self.part(size).cv_rows)
+        if scored < len(self.data.cv_rows):
+            where += f" on {scored:,} of the cv rows"
         if size.rows < self.rows:
-            return Contrast(
-                before, after, score, after, size.rows, some, other.candidate.parameters or 0
-            )
-        comparable = before > 0 and not self.stand_in
-        error = after * (self.winner.cv_error / before) if comparable else after
-        return Contrast(before, after, score, error, None, some)
+            where += f" when fitted on {size.rows:,} of the training rows"
+        return where
+
+
+def _contrast(control: CvResult, other: CvResult, part: TrainingData) -> Contrast | None:
+    """None if either has no cv error."""
+    if not np.isfinite(control.cv_error + other.cv_error):
+        return None
+    score = 0.0
+    if len(part.block_sizes) > 1:
+        score = float(worse_by(control.losses, other.losses, part.block_sizes, part))
+    if part.metric.counts_mistakes and score > 0:
+        # McNemar's continuity correction: two or three rows that change sides prove nothing.
+        score *= max(0.0, 1 - 1 / (control.losses - other.losses).sum())
+    return Contrast(control.cv_error, other.cv_error, score)

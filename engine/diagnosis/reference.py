@@ -7,6 +7,7 @@ useless ones. Leave-one-out errors choose the penalty.
 
 from dataclasses import dataclass
 from math import sqrt
+from statistics import fmean
 
 import numpy as np
 from scipy.special import softmax
@@ -18,7 +19,7 @@ from engine.data.derived import derive_text
 from engine.data.encoders.text import text_columns, words_width
 from engine.data.steps import apply_scale, fit_scale
 from engine.data.training_data import Fold, TrainingData
-from engine.diagnosis.evidence import Contrast
+from engine.diagnosis.evidence import ONE_MEMBER, Trial
 from engine.diagnosis.experiments import Experiments, Size
 from engine.evaluation import screening
 from engine.families.fits import Fit
@@ -38,11 +39,8 @@ PENALTIES = 10.0 ** np.arange(-11, 0.1)
 TEMPERATURES = 2.0 ** np.arange(0, 5.1, 0.5)
 
 
-@dataclass(frozen=True)
-class Relevance:
-    """Each column's share of the reference model's steepness, from one fold's training rows."""
-
-    shares: dict[str, float]
+# Each column's share of the model's steepness.
+Relevance = dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -55,38 +53,75 @@ class KernelFit:
     steepness: Floats
 
 
-def compare(experiments: Experiments) -> tuple[Contrast | None, Relevance | None]:
-    """The relevance comes from the last fold, so only that fold can judge a choice made by it."""
-    if experiments.data.classes > MOST_CLASSES or not (plan := _plan(experiments)):
-        return None, None
-    size, shape = plan
-    experiments.left -= _seconds(experiments, size, shape)
-    part, fits, relevance = experiments.part(size), [], None
-    for fold in part.folds:
+class Reference:
+    """The model at one shape. Each fold ranks the columns by its own training rows."""
+
+    def __init__(self, experiments: Experiments, size: Size, shape: tuple[int, int]) -> None:
+        self._experiments, self._size, self._shape = experiments, size, shape
+        self._relevance: dict[int, Relevance] = {}
+        # A blend is met as a whole where it can be, since no member alone is as good.
+        self._meets_winner = size == experiments.whole
+
+    @classmethod
+    def affordable(cls, experiments: Experiments) -> "Reference | None":
+        """The best within its share of the budget, or else the cheapest on every fold."""
+        if experiments.data.classes > MOST_CLASSES:
+            return None
+        allowance = min(experiments.left, BUDGET_SHARE * experiments.budget)
+        for size in filter(experiments.is_representative, experiments.sizes):
+            for shape in SHAPES:
+                if (reference := cls(experiments, size, shape))._total_seconds() <= allowance:
+                    return reference
+        cheapest = cls(experiments, experiments.whole, SHAPES[-1])
+        is_small = not experiments.has_many_cv_rows(Size(1, experiments.rows))
+        return cheapest if is_small and cheapest._total_seconds() <= experiments.budget else None
+
+    def _total_seconds(self) -> float:
+        entry = 0.0 if self._meets_winner else self._experiments.entry_seconds(self._size)
+        return entry + self.seconds(self._size)
+
+    def seconds(self, size: Size) -> float:
+        """To fit those of the size's folds that have no ranking yet."""
+        return max(0, size.folds - len(self._relevance)) * self._fold_seconds(size)
+
+    def _fold_seconds(self, size: Size) -> float:
+        data, cv_rows = self._experiments.data, self._experiments.cv_rows(size)
+        return costs.seconds(work(data, size.rows, cv_rows, self._shape))
+
+    def compare(self) -> Trial | None:
+        """None without an error. A column too large to square has none, yet trees can use it."""
+        experiments, size = self._experiments, self._size
+        part = experiments.part(size)
         try:
-            predicted, relevance = predict(part, fold, shape, experiments.check_cancelled)
-        except FloatingPointError:  # A column too large to square, which trees can still use.
-            return None, None
-        fits.append(scoring.scored("reference", Fit(0, fold, predicted, None, 0), part))
-    return experiments.contrast(experiments.joined(fits, part.folds, part), size), relevance
+            fits = [Fit(0, fold, self._predict(fold, size), None, 0) for fold in part.folds]
+        except FloatingPointError:
+            return None
+        scored = [scoring.scored("reference", fit, part) for fit in fits]
+        fitted, doubt = experiments.joined(scored, part.folds, part), None
+        if self._meets_winner:
+            contrast = experiments.against_winner(fitted)
+        else:
+            contrast = experiments.against_control(fitted, size)
+            doubt = ONE_MEMBER if experiments.stand_in else None
+        return Trial("a flexible reference model", None, contrast, doubt) if contrast else None
 
+    def relevance(self, fold: Fold, size: Size) -> Relevance:
+        if fold.index not in self._relevance:
+            self._predict(fold, size)
+        return self._relevance[fold.index]
 
-def _plan(experiments: Experiments) -> tuple[Size, tuple[int, int]] | None:
-    allowance = min(experiments.left, BUDGET_SHARE * experiments.budget)
-    plans = ((size, shape) for size in experiments.sizes for shape in SHAPES)
-    return next(
-        (
-            plan
-            for plan in plans
-            if experiments.entry_seconds(plan[0]) + _seconds(experiments, *plan) <= allowance
-        ),
-        None,
-    )
+    def mean_relevance(self) -> Relevance:
+        """Over the folds fitted so far."""
+        folds, names = self._relevance.values(), self._experiments.data.features
+        return {name: fmean(shares[name] for shares in folds) for name in names}
 
-
-def _seconds(experiments: Experiments, size: Size, shape: tuple[int, int]) -> float:
-    one_fold = work(experiments.data, size.rows, experiments.cv_rows(size), shape)
-    return size.folds * costs.seconds(one_fold)
+    def _predict(self, fold: Fold, size: Size) -> Floats:
+        experiments = self._experiments
+        experiments.left -= self._fold_seconds(size)
+        predicted, self._relevance[fold.index] = predict(
+            experiments.part(size), fold, self._shape, experiments.check_cancelled
+        )
+        return predicted
 
 
 def work(data: TrainingData, train_rows: int, cv_rows: int, shape: tuple[int, int]) -> costs.Work:
@@ -137,7 +172,7 @@ def predict(
     for name, share in zip(owners, pulls / (pulls.sum() or 1.0), strict=True):
         shares[name] += float(share)
     predicted = _calibrated(scores, fit.left_out, y) if data.classes else scores[:, 0]
-    return predicted, Relevance(shares)
+    return predicted, shares
 
 
 def _matrices(data: TrainingData, train: Ints, cv: Ints) -> tuple[Floats, Floats, list[str]]:

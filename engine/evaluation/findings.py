@@ -57,7 +57,7 @@ def _no_better_than_baseline(
     if ours < constant:
         who = f"the best of {len(fitted):,} candidates" if len(fitted) > 1 else "a candidate"
         message += f"On {len(data.cv_rows):,} cv rows, {who} can lead by that much through luck. "
-    message += "Nothing shows that the model has learnt anything that this metric rewards."
+    message += "The cv rows do not show that it has learnt anything that this metric rewards."
     return Finding(code="no_better_than_baseline", message=message)
 
 

@@ -121,6 +121,9 @@ def learning_curve(summary: Summary) -> Chart | None:
     rows = [point.rows for point in curve]
     train, cv = [point.train_error for point in curve], [point.cv_error for point in curve]
     estimate = next((a.expected_error for a in diagnosis.actions if a.action == "more_data"), None)
+    if estimate is not None and summary.selected.cv_error:
+        # The curve may be of some cv rows, or of one member, so it falls by the same share.
+        estimate *= cv[-1] / summary.selected.cv_error
     more = 4 * summary.result.rows.train
     reference, goal = diagnosis.reference_error, summary.spec.goal_error
     others = [error for error in (estimate, reference, goal) if error is not None]

@@ -106,14 +106,16 @@ class Bar:
 
 
 def comparison(summary: Summary) -> list[Bar]:
-    """The winner's error on each part, beside the baseline's, on one scale from zero."""
+    """The winner's error on each part, with a constant's on the same rows, on a scale from zero."""
     selected, baseline = summary.selected, summary.result.baseline
-    constant = baseline.train_error if baseline.cv_error is None else baseline.cv_error
+    has_no_other = baseline.cv_error is None and baseline.test_error is None
     errors = {
         "train": selected.train_error,
+        "constant, train": baseline.train_error if has_no_other else None,
         "cv": selected.cv_error,
+        "constant, cv": baseline.cv_error,
         "test": selected.test_error,
-        "baseline": constant,
+        "constant, test": baseline.test_error,
     }
     known = {label: error for label, error in errors.items() if error is not None}
     intervals = {"test": selected.test_interval}
@@ -122,6 +124,6 @@ def comparison(summary: Summary) -> list[Bar]:
         return []
     axis = Axis("", 0.0, max(max(bar) for bar in bars) or 1.0, ticks=[])
     return [
-        Bar(label, "other" if label == "baseline" else label, error, span)
+        Bar(label, "other" if label.startswith("constant") else label, error, span)
         for (label, error), span in zip(known.items(), _spans(axis, bars), strict=True)
     ]

@@ -6,6 +6,7 @@ from functools import cached_property
 from math import inf
 from typing import Any
 
+from engine.diagnosis.verdict import MUTED
 from engine.evaluation.metrics import METRICS
 from engine.wording import counted, listing
 from schemas.candidates import Blend, Single
@@ -13,12 +14,13 @@ from schemas.diagnosis import Action, Advice
 from schemas.jobs import Job
 from schemas.results import Candidate, Finding, Result, Selected
 from schemas.spec import Spec
-from service.reports.wording import ACTIONS, REPAIRS, parameters
+from service.reports.headline import Headline, headline
+from service.reports.wording import ACTIONS, EXPLANATIONS, REPAIRS, parameters
 
 MOST_DRAWN_FEATURES = 2
 
-# These put the test error itself in doubt, so they are shown wherever it is.
-_CAUTIONS = ("target_leak", "time_ordered", "test_reused")
+# These put the result itself in doubt, so they are shown wherever the test error is.
+_CAUTIONS = (*MUTED, "test_reused")
 _STATE_ORDER = ("fitted", "failed", "skipped", "pending")
 _ADVICE_ORDER = ("try", "unknown", "skip")
 
@@ -133,15 +135,34 @@ class Summary:
         return [each for each in self.result.findings if each.code in _CAUTIONS]
 
     @property
-    def leaks(self) -> bool:
-        return any(each.code == "target_leak" for each in self.cautions)
+    def explanations(self) -> list[Finding]:
+        return [each for each in self.result.findings if each.code in EXPLANATIONS]
+
+    @cached_property
+    def headline(self) -> Headline | None:
+        return headline(self.result)
+
+    @property
+    def is_good_news(self) -> bool:
+        """Whether the headline may be green: nothing else on the page takes it back."""
+        diagnosis = self.result.diagnosis
+        if self.cautions or (diagnosis and diagnosis.verdict == "weak_signal"):
+            return False
+        return self.headline is not None and self.headline.beats_constant
+
+    @property
+    def verdict_is_doubted(self) -> bool:
+        """The engine mutes such a verdict, but a job stored before it did so may still have one."""
+        verdict = self.result.diagnosis and self.result.diagnosis.verdict
+        codes = {each.code for each in self.cautions}
+        return any(verdict in verdicts for code, (verdicts, _) in MUTED.items() if code in codes)
 
     @property
     def other_findings(self) -> list[Finding]:
         """One of each kind, which names the columns of the others."""
         kinds: dict[str, list[Finding]] = {}
         for each in self.result.findings:
-            if each.code not in _CAUTIONS:
+            if each.code not in (*_CAUTIONS, *EXPLANATIONS):
                 kinds.setdefault(each.code, []).append(each)
         return [_merged(*alike) for alike in kinds.values()]
 
@@ -149,7 +170,7 @@ class Summary:
     def steps(self) -> list[Step]:
         """Repairs to the job, then the six actions, with those to try first."""
         actions = self.result.diagnosis.actions if self.result.diagnosis else []
-        repairs = [each for each in self.cautions if each.code in REPAIRS]
+        repairs = [each for code in REPAIRS for each in self.cautions if each.code == code]
         return [Step("try", *REPAIRS[each.code], each.spec) for each in repairs] + [
             Step(each.advice, ACTIONS[each.action], each.evidence, each.spec)
             for each in sorted(actions, key=_promise)
@@ -158,6 +179,11 @@ class Summary:
     @property
     def next_step(self) -> Step | None:
         return next((each for each in self.steps if each.advice == "try"), None)
+
+    @property
+    def next_job(self) -> Step | None:
+        """The first step to try that a spec can express."""
+        return next((each for each in self.steps if each.advice == "try" and each.spec), None)
 
 
 def _merged(first: Finding, *others: Finding) -> Finding:

@@ -3,18 +3,17 @@
 from collections import defaultdict
 
 from engine.families import family_of
-from engine.wording import counted, figure, quoted
+from engine.wording import counted
 from schemas.candidates import Blend, Single
-from schemas.decisions import EVEN_ODDS, SelectedDecision
 from schemas.diagnosis import ActionName, Verdict
-from schemas.labels import label_text
-from schemas.results import Candidate, RegressionFigures, Selected
+from schemas.results import Candidate
 
 VERDICTS: dict[Verdict, str] = {
     "high_bias": "High bias",
     "high_variance": "High variance",
     "both": "High bias and high variance",
     "good_fit": "Good fit",
+    "weak_signal": "Weak signal",
     "unclear": "Unclear",
 }
 ACTIONS: dict[ActionName, str] = {
@@ -25,8 +24,12 @@ ACTIONS: dict[ActionName, str] = {
     "decrease_lambda": "Decrease lambda",
     "increase_lambda": "Increase lambda",
 }
-# The findings to deal with before any of those steps, with what to do and why.
+# The findings to deal with before any of those steps, in this order, with what to do and why.
 REPAIRS = {
+    "search_cut_short": (
+        "Allow more time",
+        "The other steps vary a winner that a full search may well beat.",
+    ),
     "target_leak": (
         "Leave out the suspected leak",
         "Unless it is known at the time of prediction, the verdict and the other steps are void.",
@@ -35,6 +38,17 @@ REPAIRS = {
         "Split by time",
         "If the model is to predict later rows, only that split gives an honest error.",
     ),
+    "class_never_predicted": (
+        "Give the rare label its due",
+        "A model that never predicts a label cannot find it, however low its error.",
+    ),
+}
+# The findings that say how the test error was kept honest. Their specs are no advice.
+EXPLANATIONS = {
+    "split_by_group": "Tested on unseen groups",
+    "split_by_time": "Tested on later rows",
+    "leak_dropped": "A leak was left out",
+    "unseen_values_worse": "Unseen values do worse",
 }
 NOTHING_TO_TRY = "None of the six usual steps was shown to help."
 
@@ -64,39 +78,3 @@ def parameters(spec: Single | Blend, without: str = "") -> str:
     if isinstance(spec, Blend):
         return counted(len(spec.members), "member")
     return family_of(spec).describe(spec, without)
-
-
-def usual_figures(selected: Selected) -> dict[str, str]:
-    """The winner's other figures on the test rows, by name."""
-    found = selected.test_figures
-    if found is None:
-        return {}
-    if isinstance(found, RegressionFigures):
-        figures = {"RMSE": figure(found.rmse), "MAE": figure(found.mae)}
-        return figures if found.r2 is None else figures | {"R²": figure(found.r2)}
-    figures = {"Accuracy": f"{found.accuracy:.2%}"}
-    if found.auc is not None:
-        figures["AUC"] = figure(found.auc)
-    if selected.decision is None:
-        return figures
-    if selected.decision.threshold == EVEN_ODDS:
-        return figures | decision_figures(selected.decision)
-    return decision_figures(selected.decision) | figures
-
-
-def decision_figures(decision: SelectedDecision) -> dict[str, str]:
-    """Each with its 95% interval."""
-    figures = {}
-    label = quoted(label_text(decision.positive))
-    for name, share, interval in (
-        ("Precision", decision.precision, decision.precision_interval),
-        ("Recall", decision.recall, decision.recall_interval),
-    ):
-        if share is not None and interval:
-            figures[f"{name} for {label}"] = f"{share:.1%} ({interval[0]:.1%} to {interval[1]:.1%})"
-    if decision.cost_interval:
-        low, high = map(figure, decision.cost_interval)
-        figures["Cost per row"] = f"{figure(decision.cost)} ({low} to {high})"
-    if decision.threshold != EVEN_ODDS:
-        figures["Threshold"] = figure(decision.threshold)
-    return figures

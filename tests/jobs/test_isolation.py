@@ -29,20 +29,24 @@ def scrambled(table, side):
     return table
 
 
+def without_test_results(result):
+    """The test rows may also mute the verdict, and raise findings about themselves."""
+    baseline = {"test_error", "test_rmse", "test_accuracy"}
+    exclude = {"selected": TEST_RESULTS, "baseline": baseline, "diagnosis": {"verdict", "summary"}}
+    rest = numbers_of(result.model_dump(exclude=exclude))
+    findings = [each for each in rest["findings"] if "test rows" not in each["message"]]
+    return rest | {"findings": findings}
+
+
 @pytest.mark.parametrize(("classes", "folds"), [(0, None), (3, None), (0, 3), (2, 3)])
 def test_changing_test_rows_changes_only_the_test_results(classes, folds):
     table = sided(classes)
     spec = {"target": "y", "split": SPLIT | {"folds": folds}, "candidates": [*FAMILIES.values()]}
     before, after = run_inline(table, **spec), run_inline(scrambled(table, "test"), **spec)
     assert before.result.selected.test_error != after.result.selected.test_error
-    rest = [
-        numbers_of(each.result.model_dump(exclude={"selected": TEST_RESULTS}))
-        for each in (before, after)
-    ]
+    assert without_test_results(before.result) == without_test_results(after.result)
     if classes:
-        # One test result is a finding: that the test rows have a new label.
-        assert "test rows, so each is missed: 'another'" in rest[1]["findings"].pop()["message"]
-    assert rest[0] == rest[1]
+        assert "test rows, so each is missed: 'another'" in str(after.result.findings)
     for name in ("transforms.json", "candidate_transforms.json", "model.onnx"):
         assert before.files[name] == after.files[name]
 

@@ -22,6 +22,7 @@ def test_a_released_versions_folder_still_lists_predicts_and_runs(archive, tmp_p
             shown = client.get(f"/v1/jobs/{job['id']}").json()
             assert shown["result"]["selected"]["test_error"] == job["test_error"]
             assert client.artifact(job, "predictions.csv").text.count("\n") > 1
+            assert "Test error" in client.artifact(job, "report.html").text
             answer = client.post(f"/v1/jobs/{job['id']}/predict", json={"data": expected["rows"]})
             assert answer.json()["predictions"] == pytest.approx(job["predictions"])
         client.succeed({"id": expected["dataset"]}, target="y", candidates=QUICK, diagnose=False)

@@ -68,8 +68,12 @@ def test_the_page_gives_the_result_then_the_advice_findings_leaderboard_and_plot
     assert sections == ["result", "diagnosis", "findings", "leaderboard"]
     assert figures(page) == ["degree", "lambda", "ranking", "learning", "predicted"]
     assert f"degree {selected['spec']['degree']}," in page.inner_text("#winner")
-    shown = numbers(page.inner_text("#test-error"))[:4]
+    shown = numbers(page.inner_text("#interval"))
     assert shown == pytest.approx([selected["test_error"], 95, *selected["test_interval"]], 1e-3)
+    leading = [selected["test_figures"]["rmse"], result["baseline"]["test_rmse"]]
+    assert page.inner_text("#headline").startswith("RMSE")
+    assert numbers(page.inner_text("#test-error"))[1:3] == pytest.approx(leading, 1e-3)
+    assert page.locator(".good-news").count() == 1
     advice = page.inner_text("#diagnosis")
     assert diagnosis["summary"] in advice
     assert all(prose(action["evidence"]) in advice for action in diagnosis["actions"])
@@ -137,6 +141,21 @@ def test_a_leak_and_a_reused_test_set_stand_beside_the_test_error(client, report
     beside = report(job).inner_text("#result")
     assert messages["target_leak"] in beside
     assert messages["test_reused"] in beside
+
+
+def test_medical_costs_are_not_green_and_each_error_has_its_own_constant(
+    client, report, shared_data
+):
+    table = shared_data / "pitfalls" / "medical_costs.csv"
+    job = client.succeed(table, target="meddol", candidates=LINE)
+    page, result = report(job), job["result"]
+    assert page.inner_text(".verdict") == "Weak signal"
+    assert page.locator(".good-news").count() == 0
+    labels = page.locator(".errors th").all_text_contents()
+    bars = dict(zip(labels, numbers(page.inner_text(".errors")), strict=True))
+    for part in ("cv", "test"):
+        expected = [result[who][f"{part}_error"] for who in ("selected", "baseline")]
+        assert [bars[part], bars[f"constant, {part}"]] == pytest.approx(expected, 1e-3)
 
 
 def test_names_and_labels_stay_text_in_the_plots_too(client, report):

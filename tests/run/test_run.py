@@ -35,6 +35,8 @@ def test_it_prints_the_result_and_the_advice_and_saves_every_artifact(run, clien
     low, high = selected["test_interval"]
     expected = f"{selected['test_error']:.1f} (half MSE), 95% interval {low:.1f} to {high:.1f}"
     assert expected in done.stdout
+    assert f"Test rows   RMSE {selected['test_figures']['rmse']:.2f}" in done.stdout
+    assert f"the mean gets {result['baseline']['test_rmse']:.4g} on the same rows" in done.stdout
     sentences = [selected["reason"], result["diagnosis"]["summary"]]
     sentences += [action["evidence"] for action in result["diagnosis"]["actions"]]
     sentences += [finding["message"] for finding in result["findings"]]

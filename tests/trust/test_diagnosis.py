@@ -120,7 +120,7 @@ def test_pure_noise_asks_for_other_columns():
 
 def test_an_exact_fit_needs_nothing_but_flawless_labels_prove_little():
     frame = linear(100, 1, 1)
-    diagnosis, actions = diagnosed(frame.assign(y=2 * frame.x0), polynomial())
+    diagnosis, actions = diagnosed(frame.assign(y=2 * frame.x0**2), polynomial(degree=2))
     assert (diagnosis.verdict, actions["more_data"].advice) == ("good_fit", "skip")
     apart = frame.assign(x0=frame.x0 + np.sign(frame.x0), y=(frame.x0 > 0).astype(int))
     diagnosis, actions = diagnosed(apart, polynomial())
@@ -208,11 +208,12 @@ def test_the_engine_and_the_api_load_no_model_library_until_it_is_used():
 
 
 def test_an_error_that_is_nothing_beside_the_baseline_needs_no_advice():
-    frame = linear(2_000).assign(y=lambda frame: frame.x0 + frame.x1)
-    diagnosis, actions = diagnosed(frame, polynomial(**{"lambda": 0.01}))
+    frame = linear(2_000).assign(y=lambda frame: frame.x0 * frame.x1)
+    model = polynomial(degree=2, **{"lambda": 0.01})
+    diagnosis, actions = diagnosed(frame, model)
     assert diagnosis.verdict == "good_fit"
     assert {each.advice for each in actions.values()} == {"skip"}
-    _, actions = diagnosed(frame, polynomial(**{"lambda": 0.01}), goal_error=1e-14)
+    _, actions = diagnosed(frame, model, goal_error=1e-14)
     assert actions["decrease_lambda"].advice == "try"
 
 

@@ -73,15 +73,27 @@ def _winner(summary: Summary) -> Iterator[Entry]:
     for weight, member in shares:
         yield Entry(f"{percentage(weight):>{_LABEL_WIDTH + 4}} ", member)
     yield _labelled("", selected.reason)
+
+
+def _test(summary: Summary) -> Iterator[Entry]:
+    selected = summary.selected
+    if headline := summary.headline:
+        yield _labelled("Test rows", headline.text, bold=True)
+        if headline.context:
+            yield _labelled("", headline.context)
+        if others := [f"{name} {value}" for name, value in headline.others.items()]:
+            yield _labelled("", ", ".join(others))
     if selected.test_error is None:
         yield _labelled("Test error", f"Not measured. {summary.why_untested}")
     else:
         text = f"{figure(selected.test_error)} ({summary.metric})"
         if selected.test_interval:
             text += f", 95% interval {' to '.join(map(figure, selected.test_interval))}"
-        yield _labelled("Test error", text, bold=True)
-    if figures := wording.usual_figures(selected):
-        yield _labelled("", ", ".join(f"{name} {value}" for name, value in figures.items()))
+        if (constant := summary.result.baseline.test_error) is not None:
+            text += f". A constant's is {figure(constant)}."
+        yield _labelled("Test error", text)
+    for finding in summary.explanations:
+        yield _labelled("Note", f"{wording.EXPLANATIONS[finding.code]}. {finding.message}")
     for finding in summary.cautions:
         yield _labelled("Caution", f"{sentence_case(finding.code)}. {finding.message}", "yellow")
 
@@ -105,8 +117,8 @@ def _findings(summary: Summary) -> Iterator[Entry]:
 def _files(summary: Summary, folder: Path, saved: list[str]) -> Iterator[Entry]:
     yield _labelled("Report", str(folder / saved[0]), bold=True)
     yield _labelled("Beside it", ", ".join(saved[1:]))
-    if summary.next_step and NEXT_SPEC_FILE in saved:
-        yield _labelled("Next", f"{summary.next_step.title}: --spec {folder / NEXT_SPEC_FILE}")
+    if summary.next_job:
+        yield _labelled("Next", f"{summary.next_job.title}: --spec {folder / NEXT_SPEC_FILE}")
         if summary.selected.test_error is not None:
             yield _labelled("", _LOOKS)
 
@@ -127,6 +139,7 @@ def print_result(summary: Summary, folder: Path, saved: list[str]) -> None:
         [Entry("", heading, bold=True), Entry("", summary.split)],
         _leaderboard(summary),
         _winner(summary),
+        _test(summary),
         _advice(summary),
         _findings(summary),
         _files(summary, folder, saved),

@@ -61,8 +61,8 @@ def _save(client: Client, answer: Answer, summary: Summary, folder: OutputFolder
         for name in saved:
             client.download(answer.job.id, name, scratch)
         documents = {JOB_FILE: json.loads(answer.text)}
-        if summary.next_step and summary.next_step.spec:
-            documents[NEXT_SPEC_FILE] = summary.next_step.spec
+        if summary.next_job:
+            documents[NEXT_SPEC_FILE] = summary.next_job.spec
         for name, document in documents.items():
             (scratch / name).write_text(json.dumps(document, indent=2) + "\n")
     return [*saved, *documents]
