@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import Path
 
-from schemas.artifacts import ARTIFACTS
+from schemas.artifacts import ARTIFACTS, ONNX_MODEL
 from schemas.jobs import Job
 from schemas.spec import Submission
 from service.bodies import JSON, request_body
@@ -60,7 +60,7 @@ SHOWN: Responses = {200: {"description": "The job.", "headers": _RETRY}}
 
 _FILE = {"schema": {"type": "string", "format": "binary"}}
 # Generated clients read every answer as the first type listed, and only bytes suit them all.
-_FILES = {each.media_type.partition(";")[0]: _FILE for each in ARTIFACTS.values()}
+_FILES = {ARTIFACTS[name].media_type.partition(";")[0]: _FILE for name in (ONNX_MODEL, *ARTIFACTS)}
 DOWNLOADED: Responses = {
     200: {"description": "The file.", "content": _FILES | {JSON: {"schema": {"type": "object"}}}}
 }

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from cachetools import LRUCache, cached
 
+from schemas.artifacts import ONNX_MODEL
 from schemas.datasets import Read, ReadOptions
 from schemas.errors import ProblemError
 from schemas.limits import Limits
@@ -53,7 +54,7 @@ class Models:
         return self._load_once(job_id, owner)
 
     def _load(self, job_id: str, owner: str) -> Loaded:
-        model = Model(self._store.jobs.file(job_id, "model.onnx", owner=owner))
+        model = Model(self._store.jobs.file(job_id, ONNX_MODEL, owner=owner))
         plan = self._store.jobs.plan(job_id, owner=owner)
         read = plan.read or Read(format="csv")
         names = [column.name for column in plan.columns]

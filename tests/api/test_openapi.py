@@ -50,6 +50,12 @@ def test_no_other_schema_takes_a_request_body_s_name(document, body):
     assert described["properties"].keys() == body.model_fields.keys()
 
 
+def test_a_generated_client_reads_an_artifact_as_bytes(document):
+    [download] = (each for path, each in document["paths"].items() if "/artifacts/" in path)
+    first_type, *_ = download["get"]["responses"]["200"]["content"]
+    assert first_type == "application/octet-stream"
+
+
 def test_the_inline_example_runs_as_it_is(client, document):
     content = document["paths"]["/v1/jobs"]["post"]["requestBody"]["content"]["application/json"]
     answer = client.post("/v1/jobs", json=content["examples"]["inline"]["value"], headers=WAIT)
