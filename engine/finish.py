@@ -165,11 +165,11 @@ def close(
             diagnosis = diagnose_late(data, spec, winner)
         result = result.model_copy(update={"diagnosis": settled(diagnosis, result)})
 
-    transforms = artifacts.winner_transforms(selected, members, weights, target)
-    others = artifacts.candidate_transforms(board, selected.id)
+    transforms = artifacts.winner_transforms(selected, members, weights, target, plan)
+    others = artifacts.candidate_transforms(board, selected.id, plan)
     files = {
         TRANSFORMS: transforms.model_dump_json(exclude_none=True).encode(),
-        ONNX_MODEL: artifacts.onnx_model(selected, members, weights, target),
+        ONNX_MODEL: artifacts.onnx_model(selected, members, weights, target, plan),
         CANDIDATE_TRANSFORMS_FILE: others.model_dump_json(exclude_none=True).encode(),
         ROWS_FILE: artifacts.rows_file(
             prepared, predicted_rows(prepared, spec), predictions, cutoff

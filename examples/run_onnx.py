@@ -19,6 +19,7 @@ WORD = re.compile(
     r"[^ !-/:-@\[-`{-\xbf\u060c\u061f\u0964\u0e00-\u109f\u1780-\u17ff\u2010-\ua4cf"
     r"\U0001f000-\U0003ffff]+|[^ ]"
 )
+YES, NO = "(?i)^(yes|y|true|t)$", "(?i)^(no|n|false|f)$"
 
 
 def terms(cell, characters):
@@ -29,6 +30,21 @@ def terms(cell, characters):
     joined = f" {text} ".replace(" ", "_")
     runs = [joined[start : start + 4] for start in range(len(joined) - 3)]
     return " ".join(dict.fromkeys(words + pairs + runs))
+
+
+def numbers(values, column):
+    """The plainest forms of each kind. The graph itself takes a marker for missing."""
+    if column.get("clock") == "time_of_day":
+        times = pd.to_datetime(values, format="mixed")
+        return (times - times.dt.normalize()).dt.total_seconds()
+    if "clock" in column:
+        three_parts = r"0:\g<0>" if column["clock"] == "m:ss" else r"\g<0>:00"
+        values = values.str.replace(r"^\d+:\d\d$", three_parts, regex=True)
+        values = values.str.replace(r"^[\d.]+$", r"\g<0>s", regex=True)
+        return pd.to_timedelta(values).dt.total_seconds()
+    if "unit" in column:
+        values = values.str.replace(column["unit"], "").str.replace(",", "")
+    return pd.to_numeric(values.replace({YES: "1", NO: "0"}, regex=True)).astype(float)
 
 
 def predict(model, cells):
@@ -43,7 +59,7 @@ def predict(model, cells):
             continue
         values = cells[column["name"]].str.strip()
         if column["type"] == "number":
-            values = pd.to_numeric(values.mask(values.isin(["", "?", "NA"]))).astype(float)
+            values = numbers(values.mask(values.isin(["", "?", "NA"])), column)
         elif column["type"] == "datetime":
             dates = pd.to_datetime(values, format="ISO8601", utc=True)
             values = (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds()

@@ -6,16 +6,41 @@ A missing number or date is NaN, and a missing string is null.
 """
 
 import re
+from collections.abc import Callable, Collection, Iterable
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, StrictFloat, StrictStr, field_validator
 
 from schemas.base import Schema
 
 ColumnType = Literal["number", "category", "datetime", "text"]
+# Chooses a column's encoder. A time of day is a number that comes round.
+ColumnKind = Literal[ColumnType, "time_of_day"]
+Written = Literal["integer", "decimal", "boolean"]
+Clock = Literal["time_of_day", "h:mm", "m:ss"]
+MissingCells = Annotated[
+    list[StrictFloat | Annotated[StrictStr, Field(max_length=1_000)]],
+    Field(max_length=100, fail_fast=True),
+]
 
 FEW_VALUES = 20
+# This many whole numbers may be ratings or class codes.
+MOST_CODES = 15
+
+
+def matching_names(names: Collection[str]) -> Callable[[str], str]:
+    """From a name in any letter case to the only one of `names` that it can be, or else itself."""
+    alike: dict[str, list[str]] = {}
+    for name in names:
+        alike.setdefault(name.casefold(), []).append(name)
+    only = {key: found[0] for key, found in alike.items() if len(found) == 1}
+    return lambda name: only.get(name.casefold(), name)
+
+
+def missing_texts(cells: Iterable[float | str]) -> list[str]:
+    """Entries of `missing` as the text of cells."""
+    return [c.strip() if isinstance(c, str) else repr(c).removesuffix(".0") for c in cells]
 
 
 class Column(Schema):
@@ -26,7 +51,7 @@ class Column(Schema):
     identifier: bool = Field(
         default=False, description="The column only tells rows apart: a counter or a unique key."
     )
-    written: Literal["integer", "decimal", "boolean"] | None = Field(
+    written: Written | None = Field(
         default=None,
         description="How the file wrote a number (`1` or `1.0`), or that it held true booleans, "
         "which are stored as the categories `false` and `true`. Labels come back the same way.",
@@ -35,6 +60,25 @@ class Column(Schema):
         default=None,
         description=f"The rows that hold each value, where there are at most {FEW_VALUES} values.",
     )
+    unit: str | None = Field(
+        default=None, description="What the cells had beside their numbers. A duration's is `s`."
+    )
+    clock: Clock | None = Field(
+        default=None,
+        description="The numbers are seconds: since midnight, or of a duration in which `12:30` "
+        "is `h:mm` or `m:ss`.",
+    )
+    markers: list[float] = Field(default=[], description="The numbers that are read as missing.")
+    may_be_classes: bool = Field(
+        default=False, description="The numbers repeat as class codes would, so `task` is needed."
+    )
+    words: list[str] = Field(
+        default=[], description="Some of the few words that keep a column from being numbers."
+    )
+
+    @property
+    def kind(self) -> ColumnKind:
+        return "time_of_day" if self.clock == "time_of_day" else self.type
 
     @property
     def varies(self) -> bool:
@@ -65,6 +109,15 @@ class ReadOptions(Schema):
         default={},
         description='JSON such as {"zip": "category"}, with number, category, datetime or text.',
     )
+    missing: MissingCells | dict[str, MissingCells] | None = Field(
+        default=None,
+        description='JSON: the cells that mean no value, such as [-9999, "n.d."], or by column '
+        'such as {"age": [99]}. [] says that no number does.',
+    )
+
+    def missing_in(self, column: str) -> list[float | str] | None:
+        """None where `missing` leaves it to be worked out."""
+        return self.missing.get(column) if isinstance(self.missing, dict) else self.missing
 
     @field_validator("separator")
     @classmethod

@@ -12,13 +12,14 @@ from pydantic import Field
 
 from schemas.base import Schema
 from schemas.candidates import Single
+from schemas.datasets import Clock
 from schemas.decisions import Threshold, optional
 from schemas.labels import Label
 from schemas.spec import Task
 
 
 class NumberColumn(Schema):
-    """A number, or a date as seconds since the epoch.
+    """A number, a date as seconds since the epoch, or a time of day as those since midnight.
 
     Its indicators are the sine and cosine of 2π·value/period for each period, then a 1 where the
     cell is missing, if `indicator` is set.
@@ -70,8 +71,9 @@ class TreeInputsStep(Schema):
     """A new matrix, read from the raw columns in order.
 
     A number gives itself. A missing one stays NaN if `indicator` is set, and else takes `fill`. A
-    date gives the same, then value − period·floor(value/period) for each period. A category gives
-    the row of `scores[name]` at its position in `categories`, or the last row for any other value.
+    date gives the same, then value − period·floor(value/period) for each period. A time of day (a
+    number with a period) gives the same, then the seconds since noon. A category gives the row of
+    `scores[name]` at its position in `categories`, or the last row for any other value.
     """
 
     step: Literal["tree_inputs"] = "tree_inputs"
@@ -138,6 +140,9 @@ DerivedColumns = Annotated[Levels | Cross | Pair | Words, Field(discriminator="k
 
 class Transforms(Schema):
     format: Literal[1] = 1
+    markers: dict[str, list[float | str]] | None = Field(
+        default=None, description="By column, the cells that are made missing first."
+    )
     derived: list[DerivedColumns] | None = Field(
         default=None,
         description="The winner's columns that are made from raw ones, before all else.",
@@ -183,6 +188,11 @@ class ModelInput(Schema):
     # A text input takes the terms in the first `characters` of each cell of `column`.
     column: str | None = Field(default=None, exclude_if=not_)
     characters: int = Field(default=0, exclude_if=not_)
+    # The cells that the graph takes for missing.
+    markers: list[float | str] = Field(default=[], exclude_if=not_)
+    # As the dataset's column has them.
+    unit: str | None = Field(default=None, exclude_if=not_)
+    clock: Clock | None = Field(default=None, exclude_if=not_)
 
 
 class ModelCard(Schema):

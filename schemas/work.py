@@ -11,7 +11,7 @@ from typing import Literal
 
 from schemas.base import Schema
 from schemas.candidates import AnySingle, Auto, Blend, Requested, Single
-from schemas.datasets import Column, Read
+from schemas.datasets import Column, Read, missing_texts
 from schemas.errors import Problem
 from schemas.limits import Limits
 from schemas.results import Candidate, Finding, Result
@@ -46,6 +46,17 @@ class Plan(Schema):
         if self.spec.split.method != "auto":
             return self
         return self.revised(split=self.spec.split.model_copy(update={"method": "random"}))
+
+    @property
+    def markers(self) -> dict[str, list[float | str]]:
+        """The cells that mean no value, in each column that has some, typed as the column is."""
+        found: dict[str, list[float | str]] = {}
+        for column in self.columns:
+            stated = self.read.missing_in(column.name) if self.read else None
+            holds_strings = column.type in ("category", "text")
+            if cells := missing_texts(stated or ()) if holds_strings else column.markers:
+                found[column.name] = [*cells]
+        return found
 
     @property
     def searches(self) -> list[Auto]:

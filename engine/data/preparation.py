@@ -11,7 +11,14 @@ from engine.data.duplicates import find_copies
 from engine.data.encoders import ENCODERS, column_widths
 from engine.data.split import CV, TEST, TRAIN, Assignment, assign
 from engine.data.table import Table, read_table
-from engine.data.target import Target, find_label, fit_target, rare_classes, unseen_classes
+from engine.data.target import (
+    Target,
+    find_label,
+    fit_target,
+    merged_labels,
+    rare_classes,
+    unseen_classes,
+)
 from engine.data.text_costs import within_time
 from engine.data.training_data import NO_ROWS, Fold, TrainingData
 from engine.evaluation.metrics import METRICS
@@ -99,6 +106,7 @@ def prepare_table(plan: Plan, table: Table) -> Prepared:
         *_column_findings(idle),
         *shortened,
         *_row_findings(plan, assignment, usable, copies),
+        *merged_labels(target, train),
         *rare_classes(target, train),
         *unseen_classes(target, assignment.rows(CV), "cv"),
         *_decision_findings(spec.decision, data),

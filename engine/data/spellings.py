@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.arrays import Ints
 from engine.data.table import Category
-from schemas.labels import spelling_key
+from schemas.labels import ANSWERS, answer, holds_answers, spelling_key
 
 # A spelling with less than this share of the usual one's rows is taken for a typo.
 TYPO_SHARE = 0.05
@@ -18,7 +18,10 @@ def fewest_rows(rows: int) -> int:
 
 
 def usual_spellings(column: Category, rows: Ints) -> dict[str, int]:
-    """The rows of each value, commonest first, with typos counted under the usual spelling."""
+    """The rows of each value, commonest first, with typos counted under the usual spelling.
+
+    So is every spelling of yes and of no, however common.
+    """
     return merge_typos(column.values, np.bincount(column.codes[rows]))
 
 
@@ -26,12 +29,15 @@ def merge_typos(values: Sequence[str], counts: Ints) -> dict[str, int]:
     """As `usual_spellings`, from each value's rows."""
     order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     fewest = fewest_rows(int(counts.sum()))
-    usual: dict[str, tuple[str, int]] = {}
+    answers = len(order) <= len(ANSWERS) and holds_answers([values[at] for at in order])
+    usual: dict[str | bool, tuple[str, int]] = {}
     merged: dict[str, int] = {}
     for code, count in zip(order.tolist(), counts[order].tolist(), strict=True):
         value = values[code]
-        spelling, most = usual.setdefault(spelling_key(value), (value, count))
-        if count >= max(fewest, TYPO_SHARE * most):
+        yes = answer(value) if answers else None
+        key = spelling_key(value) if yes is None else yes
+        spelling, most = usual.setdefault(key, (value, count))
+        if yes is None and count >= max(fewest, TYPO_SHARE * most):
             spelling = value
         merged[spelling] = merged.get(spelling, 0) + count
     return dict(sorted(merged.items(), key=lambda item: -item[1]))

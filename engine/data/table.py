@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from engine.arrays import Flags, Floats, Ints
-from schemas.datasets import Column, ColumnType
+from schemas.datasets import Column, ColumnKind
 
 # The columns are decoded about this many cells at a time, so that Arrow's copy stays small.
 CHUNK_CELLS = 2**22
@@ -51,7 +51,7 @@ class Table:
     """Each column holds strings, or else floats with NaN where a cell is missing."""
 
     columns: Mapping[str, Floats | Category]
-    types: Mapping[str, ColumnType]
+    types: Mapping[str, ColumnKind]
     rows: int
 
     def holds_strings(self, name: str) -> bool:
@@ -85,7 +85,7 @@ class Table:
         return Table(columns, {name: self.types[name] for name in columns}, self.rows)
 
     def with_numbers(self, columns: Mapping[str, Floats]) -> "Table":
-        types: dict[str, ColumnType] = dict.fromkeys(columns, "number")
+        types: dict[str, ColumnKind] = dict.fromkeys(columns, "number")
         return Table({**self.columns, **columns}, {**self.types, **types}, self.rows)
 
     def take(self, rows: Ints) -> "Table":
@@ -95,7 +95,7 @@ class Table:
 
 def read_table(parquet: bytes, columns: Sequence[Column]) -> Table:
     """Decode these columns of a dataset's blob."""
-    types = {column.name: column.type for column in columns}
+    types = {column.name: column.kind for column in columns}
     rows = pq.read_metadata(pa.BufferReader(parquet)).num_rows
     return Table(read_columns(parquet, list(types)), types, rows)
 

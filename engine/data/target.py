@@ -9,10 +9,10 @@ import numpy as np
 from engine.arrays import Array, Floats, Ints
 from engine.data.spellings import merge_typos, usual_spellings
 from engine.data.table import Category, Table
-from engine.wording import listed
+from engine.wording import listed, listing, quoted
 from schemas.datasets import Column
 from schemas.errors import ProblemError
-from schemas.labels import Label, label_text, match_spellings
+from schemas.labels import Label, label_text, match_labels, merge_labels
 from schemas.results import Finding
 from schemas.spec import Task
 
@@ -48,10 +48,10 @@ def fit_target(table: Table, column: Column, task: Task, train: Ints) -> Target:
     if task == "regression":
         return Target(column, cells, table.numbers(column.name), None)
     if isinstance(cells, Category):
-        by_rows = list(usual_spellings(cells, train))
-        values = sorted(by_rows)
+        by_rows = list(merge_labels(usual_spellings(cells, train)))
+        values = sorted(by_rows, key=lambda value: _as_written(value, column))
         recode = np.array([values.index(value) for value in by_rows] + [-1])
-        y = recode[match_spellings(cells.values, by_rows)][cells.codes]
+        y = recode[match_labels(cells.values, by_rows)][cells.codes]
         labels = [_as_written(value, column) for value in values]
     else:
         numbers = np.unique(cells[train])
@@ -74,12 +74,12 @@ def class_rows(column: Column) -> dict[Label, int]:
         numbers = sorted((float(text), rows) for text, rows in counts.items())
         return {_as_written(number, column): rows for number, rows in numbers}
     merged = merge_typos(list(counts), np.array(list(counts.values()), np.intp))
-    return {_as_written(value, column): merged[value] for value in sorted(merged)}
+    return dict(sorted((_as_written(value, column), rows) for value, rows in merged.items()))
 
 
 def find_label(wanted: Label, labels: Sequence[Label]) -> int | None:
     """Its position, however it is written: `1` for `1.0`, or `"True"` for `true`."""
-    (position,) = match_spellings([label_text(wanted)], [label_text(each) for each in labels])
+    (position,) = match_labels([label_text(wanted)], [label_text(each) for each in labels])
     if position >= 0:
         return position
     with suppress(ValueError, OverflowError):
@@ -89,8 +89,31 @@ def find_label(wanted: Label, labels: Sequence[Label]) -> int | None:
 
 def _as_written(value: str | float, column: Column) -> Label:
     if isinstance(value, str):
-        return value == "true" if column.written == "boolean" else value
+        if column.written == "boolean":
+            return value == "true"
+        if column.written is None:
+            return value
+        # A category of codes that the file wrote as numbers.
+        return int(value) if column.written == "integer" else float(value)
     return int(value) if column.written != "decimal" and value.is_integer() else value
+
+
+def merged_labels(target: Target, train: Ints) -> list[Finding]:
+    if not isinstance(target.cells, Category) or target.labels is None:
+        return []
+    codes, first_rows = np.unique(target.cells.codes[train], return_index=True)
+    merged = []
+    for code, position in zip(codes.tolist(), target.y[train[first_rows]].tolist(), strict=True):
+        spelling, label = target.cells.values[code], target.labels[position]
+        if isinstance(label, str) and spelling != label:
+            merged.append(f"{quoted(spelling)} as {quoted(label)}")
+    if not merged:
+        return []
+    name = target.column.name
+    message = (
+        f"{name!r} spells a label in several ways. These were read as one: {listing(merged, 10)}."
+    )
+    return [Finding(code="labels_merged", message=message, columns=[name])]
 
 
 def rare_classes(target: Target, train: Ints) -> list[Finding]:

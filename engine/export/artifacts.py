@@ -29,10 +29,15 @@ from schemas.transforms import (
     ModelInput,
     Transforms,
 )
+from schemas.work import Plan
 
 
 def winner_transforms(
-    selected: Selected, members: Mapping[str, Exported], weights: Sequence[float], target: Target
+    selected: Selected,
+    members: Mapping[str, Exported],
+    weights: Sequence[float],
+    target: Target,
+    plan: Plan,
 ) -> Transforms:
     own = [member.transforms for member in members.values()]
     whole = own[0]
@@ -40,19 +45,27 @@ def winner_transforms(
         whole = Transforms(columns=[], members=own, weights=list(weights))
     texts = dict.fromkeys(text for each in members.values() for text in each.derived.descriptions)
     derived = list(map(TypeAdapter(DerivedColumns).validate_json, texts)) if texts else None
-    return whole.model_copy(
-        update={"labels": target.labels, "derived": derived, "decision": _threshold(selected)}
-    )
+    shared = {"labels": target.labels, "derived": derived, "markers": plan.markers or None}
+    return whole.model_copy(update=shared | {"decision": _threshold(selected)})
 
 
 def onnx_model(
-    selected: Selected, members: Mapping[str, Exported], weights: Sequence[float], target: Target
+    selected: Selected,
+    members: Mapping[str, Exported],
+    weights: Sequence[float],
+    target: Target,
+    plan: Plan,
 ) -> bytes:
     inputs: dict[str, ModelInput] = {}
     for column in (each for member in members.values() for each in _inputs(member)):
         known = inputs.setdefault(column.name, column)
         if len(column.categories) > len(known.categories):
             inputs[column.name] = column
+    markers = plan.markers
+    for read in plan.columns:
+        if read.name in inputs:
+            facts = {"markers": markers.get(read.name, []), "unit": read.unit, "clock": read.clock}
+            inputs[read.name] = inputs[read.name].model_copy(update=facts)
     card = ModelCard(
         task="classification" if target.classes else "regression",
         inputs=list(inputs.values()),
@@ -81,7 +94,7 @@ def _threshold(selected: Selected) -> Threshold | None:
     return Threshold(positive=decision.positive, threshold=decision.threshold)
 
 
-def candidate_transforms(board: Leaderboard, winner: str) -> CandidateTransforms:
+def candidate_transforms(board: Leaderboard, winner: str, plan: Plan) -> CandidateTransforms:
     """The transforms of every fitted candidate but the winner, which has its own file."""
     parsed = cache(CandidateTransforms.model_validate_json)
 
@@ -95,7 +108,10 @@ def candidate_transforms(board: Leaderboard, winner: str) -> CandidateTransforms
         return members[0]
 
     others = [each.candidate for each in board.fitted if each.candidate.id != winner]
-    return CandidateTransforms.of({each.id: of(each) for each in others})
+    stored = CandidateTransforms.of({each.id: of(each) for each in others})
+    markers = {"markers": plan.markers or None}
+    distinct = [each.model_copy(update=markers) for each in stored.distinct]
+    return CandidateTransforms(distinct=distinct, positions=stored.positions)
 
 
 def rows_file(prepared: Prepared, rows: Ints, predictions: Floats, cutoff: Cutoff) -> bytes:

@@ -10,13 +10,19 @@ from engine.export import wire
 from schemas.transforms import Hinges, Scale
 
 ML = "ai.onnx.ml"
+_OURS = "modelpick/"
+
+
+def cells_of(column: str) -> str:
+    """The value that holds a raw column, once its markers are missing."""
+    return f"{_OURS}cells of {column}"
 
 
 class Graph:
-    """Nodes under construction. Values go by name, and a raw column's name is an input."""
+    """Nodes under construction. Values go by name, and a raw column's name stands for its cells."""
 
     def __init__(self, name: str) -> None:
-        self._prefix = f"modelpick/{name}"
+        self._prefix = f"{_OURS}{name}"
         # Of a GraphProto, in wire form.
         self._pieces: list[bytes] = []
 
@@ -30,8 +36,22 @@ class Graph:
     ) -> str:
         """Add a node. `encoded` holds further attributes, already in wire form."""
         output = f"{self._prefix}/{kind}{len(self._pieces)}"
-        self._add(helper.make_node(kind, inputs, [output], domain=domain, **attributes), *encoded)
+        values = [name if name.startswith(_OURS) else cells_of(name) for name in inputs]
+        self._add(helper.make_node(kind, values, [output], domain=domain, **attributes), *encoded)
         return output
+
+    def input(self, column: str, markers: Sequence[float | str], holds_strings: bool) -> None:
+        """Make the model's input the column's cells, with a missing one for each marker."""
+        value = column
+        for at, marker in enumerate(markers):
+            kind, blank = (object, "") if holds_strings else (np.float64, np.nan)
+            found, cleaned = (f"{_OURS}{step} {at} of {column}" for step in ("marker", "blank"))
+            self._add(helper.make_node("Equal", [value, self.constant(marker, kind)], [found]))
+            self._add(
+                helper.make_node("Where", [found, self.constant(blank, kind), value], [cleaned])
+            )
+            value = cleaned
+        self.output(value, cells_of(column))
 
     def _add(self, node: NodeProto, *encoded: bytes) -> None:
         self._pieces += wire.field(GraphProto.NODE_FIELD_NUMBER, node.SerializeToString(), *encoded)

@@ -56,7 +56,11 @@ def assemble(
         producer_name="modelpick",
     )
     helper.set_model_props(shell, {"modelpick": card.model_dump_json()})
-    return b"".join([*derived, *parts.values(), graph.serialise(), shell.SerializeToString()])
+    cells = Graph("inputs")
+    for column in card.inputs:
+        cells.input(column.name, column.markers, ENCODERS[column.type].holds_strings)
+    nodes = [cells.serialise(), *derived, *parts.values(), graph.serialise()]
+    return b"".join([*nodes, shell.SerializeToString()])
 
 
 def _outputs(

@@ -78,7 +78,7 @@ class SizeLimits:
         if own not in self._shapes:
             columns = (self._columns[name] for name in own or self._features)
             widths = [
-                ENCODERS[column.type].widest(column.distinct, column.missing > 0, self._classes)
+                ENCODERS[column.kind].widest(column.distinct, column.missing > 0, self._classes)
                 for column in columns
                 if column.varies
             ]

@@ -20,7 +20,8 @@ from schemas.errors import ProblemError
 from service.datasets.formats.source import Reading, Source
 from service.datasets.profile import profile
 from service.datasets.spill import SpillBuffer
-from service.datasets.table import Table, Typed, read_table
+from service.datasets.table import Table, read_table, with_codes_and_markers
+from service.datasets.typed import Typed
 from service.faults import suggestion
 from store.ids import new_id
 
@@ -41,6 +42,7 @@ def make_dataset(
         table = _without_leftovers(read_table(source, reading, spill), source, reading)
         rows = sum(table.sizes)
         _refuse_totals(table, source)
+        table = with_codes_and_markers(table, reading, spill)
         with ThreadPoolExecutor(2) as pool:
             writing = pool.submit(_write, table, sink)
             each = pool.map if rows < _MOST_ROWS_SIDE_BY_SIDE else map
@@ -63,12 +65,13 @@ def make_dataset(
 def _without_leftovers(table: Table, source: Source, reading: Reading) -> Table:
     """Without a saved index, and without the nameless empty columns of trailing separators."""
     names = [column.name for column in table.columns]
-    for name in reading.options.types.keys() - set(names):
-        raise ProblemError(
-            "unknown_column",
-            f"The form field `types` names {quoted(name)}, which is not a column."
-            f"{suggestion(name, names)}",
-        )
+    for option, given in (("types", reading.options.types), ("missing", reading.options.missing)):
+        if isinstance(given, dict) and (unknown := [name for name in given if name not in names]):
+            raise ProblemError(
+                "unknown_column",
+                f"The form field `{option}` names {quoted(unknown[0])}, which is not a column."
+                f"{suggestion(unknown[0], names)}",
+            )
     rows = sum(table.sizes)
     kept: list[Typed] = []
     index = False

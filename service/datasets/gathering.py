@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from engine.arrays import Ints
-from schemas.datasets import ColumnType
+from schemas.datasets import Column, ColumnType, Written, missing_texts
 from service.datasets.dates import as_seconds, iso_dates
 from service.datasets.formats.source import Batch, Reading, Source
 from service.datasets.numbers import (
@@ -21,6 +22,7 @@ from service.datasets.numbers import (
     plain_numbers,
     without_markers,
 )
+from service.datasets.rules import SECONDS
 from service.datasets.spill import Fetch, SpillBuffer
 from service.datasets.strings import trimmed
 
@@ -53,6 +55,16 @@ class Gathered:
     iso: bool = True
     # Once a column has had padding or a missing marker, the bare cast is not tried again.
     untidy: bool = False
+    # The cells that the form field `missing` lists.
+    blanks: Sequence[str] = ()
+    trained: Column | None = None
+
+    @property
+    def written(self) -> Written | None:
+        """Of strings that the format held as booleans, or as a category of integers."""
+        if self.kinds == {"code"}:
+            return "integer"
+        return "boolean" if self.kinds == {"boolean"} else None
 
     @property
     def mixed(self) -> bool:
@@ -60,6 +72,9 @@ class Gathered:
         return dates_and_more or bool(self.numbers and self.strings)
 
     def add(self, batch: int, cells: pa.Array, mark: Mark | None, spill: SpillBuffer) -> None:
+        # Listed numbers are matched by value later, which is quicker.
+        if cells.type == pa.string() and not all(map(is_number, self.blanks)):
+            cells = self._without_blanks(cells)
         if cells.null_count == len(cells):
             return
         if not self.as_strings and (plain := self._plain(cells, mark)):
@@ -67,10 +82,12 @@ class Gathered:
             self.numbers[batch] = spill.put(pa.array(plain.values))
             return
         self.as_strings = True
+        kind = "boolean" if cells.type == pa.bool_() else "string"
         if pa.types.is_dictionary(cells.type):
             self.declared = self.declared or "category"
-        self.kinds.add("boolean" if cells.type == pa.bool_() else "string")
-        coded = _as_text(cells).dictionary_encode()
+            kind = "code" if pa.types.is_integer(cells.type.value_type) else kind
+        self.kinds.add(kind)
+        coded = self._without_blanks(_as_text(cells)).dictionary_encode()
         self.string_bytes += coded.dictionary.nbytes
         self.strings[batch] = spill.put(coded.indices), spill.put(coded.dictionary)
 
@@ -81,9 +98,17 @@ class Gathered:
         codes, values = self.strings[batch]
         return trimmed(values()).take(codes())
 
+    def _without_blanks(self, cells: pa.Array) -> pa.Array:
+        if not self.blanks:
+            return cells
+        listed = pc.is_in(trimmed(cells), value_set=pa.array(self.blanks, pa.string()))
+        return pc.if_else(listed, None, cells)
+
     def _plain(self, cells: pa.Array, mark: Mark | None) -> Plain | None:
         plain = self._parsed(cells, mark) if cells.type == pa.string() else _native(cells)
         if plain is None:
+            return None
+        if plain.kind == "duration" and self.trained and self.trained.unit not in (None, SECONDS):
             return None
         found = "datetime" if plain.kind == "datetime" else "number"
         return plain if self.declared in (None, found) else None
@@ -137,15 +162,25 @@ def gather(source: Source, reading: Reading, spill: SpillBuffer) -> Gathering:
         names = batch.names
         for name, cells in batch.columns.items():
             if name not in columns:
-                declared = types.get(name)
-                as_strings = declared in ("category", "text")
-                columns[name] = Gathered(declared, as_strings=as_strings, iso=iso)
+                declared, trained = types.get(name), reading.trained(name)
+                # A bare 8 is no time of day, and must not pass for eight seconds after midnight.
+                holds_times = trained is not None and trained.clock == "time_of_day"
+                columns[name] = Gathered(
+                    declared,
+                    as_strings=declared in ("category", "text") or holds_times,
+                    iso=iso,
+                    blanks=missing_texts(reading.missing(name)),
+                    trained=trained,
+                )
             columns[name].add(number, cells, mark, spill)
         reading.check_size(sum(sizes), len(columns))
 
     # Where strings turn up late, the numbers before them are needed as they were written.
     mixed = [name for name, column in columns.items() if column.mixed]
-    again = {name: Gathered(columns[name].declared, as_strings=True) for name in mixed}
+    again = {
+        name: Gathered(columns[name].declared, as_strings=True, blanks=columns[name].blanks)
+        for name in mixed
+    }
     if again:
         for number, batch in enumerate(_with_rows(source.batches())):
             for name in again.keys() & batch.columns.keys():
@@ -160,6 +195,9 @@ def _with_rows(batches: Iterable[Batch]) -> Iterator[Batch]:
 def _native(cells: pa.Array) -> Plain | None:
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         return Plain(as_seconds(cells), "datetime")
+    if pa.types.is_duration(cells.type):
+        micros = cells.cast(pa.duration("us"), safe=False).view(pa.int64())
+        return Plain(np.asarray(micros, np.float64) / 1e6, "duration")
     whole = pa.types.is_integer(cells.type)
     if not (whole or pa.types.is_floating(cells.type)):
         return None
@@ -170,6 +208,8 @@ def _native(cells: pa.Array) -> Plain | None:
 
 
 def _as_text(cells: pa.Array) -> pa.Array:
+    if pa.types.is_duration(cells.type) and (seconds := _native(cells)):
+        return pc.binary_join_element_wise(_as_text(pa.array(seconds.values)), SECONDS, " ")
     if pa.types.is_floating(cells.type):
         values = np.asarray(cells, np.float64)
         blank = np.isnan(values)

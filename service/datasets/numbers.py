@@ -1,7 +1,7 @@
 """Numbers as people write them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -24,6 +24,7 @@ MISSING = frozenset(
         *("#n/a", "#nv", "#n/d", "#n/b", "#null!", "0000-00-00", "0000-00-00 00:00:00"),
     ]
 )
+NO_UNIT = "no unit"
 LARGEST_EXACT = 2**53
 _EXACT_DIGITS = 15
 
@@ -56,7 +57,7 @@ _ANY_NUMBER = re.compile("|".join([*_PATTERNS.values(), _INFINITE, _NIL]), re.AS
 @dataclass(frozen=True)
 class Plain:
     values: Floats
-    kind: Literal["integer", "decimal", "datetime"]
+    kind: Literal["integer", "decimal", "datetime", "duration"]
 
 
 def is_missing(cell: str) -> bool:
@@ -69,6 +70,10 @@ def missing_markers(cells: pa.Array) -> Flags:
 
 def is_number(cell: str) -> bool:
     return _ANY_NUMBER.match(cell) is not None
+
+
+def are_numbers(cells: pa.Array) -> Flags:
+    return matches(cells, _ANY_NUMBER.pattern)
 
 
 def formula_errors(cells: pa.Array) -> Flags:
@@ -131,20 +136,23 @@ def read_numbers(values: pa.Array, mark: str) -> Floats:
     return numbers
 
 
-def in_another_unit(values: pa.Array, numbers: Floats) -> Flags:
-    """The values with a currency or percent sign other than the first one's."""
+def in_each_mark(values: pa.Array) -> dict[str, Floats]:
+    return {mark: read_numbers(values, mark) for mark in MARKS}
+
+
+def by_sign(values: pa.Array, notations: Mapping[str, Floats]) -> dict[str, Flags]:
+    """The values with each currency or percent sign."""
     text = concatenated(values)
-    units = np.zeros(len(values), np.int8)
-    for code, signs in enumerate(_UNITS, 1):
-        for sign in signs:
-            if sign.encode() in text:
-                units[matches(values, re.escape(sign))] = code
-    counted = units > 0
-    if b"%" in text:
+    found = {
+        signs[0]: matches(values, "|".join(map(re.escape, signs)))
+        for signs in _UNITS
+        if any(sign.encode() in text for sign in signs)
+    }
+    if "%" in found:
         # Beside 12%, a bare 0.5 may mean half or a two-hundredth.
-        counted |= np.abs(numbers) > 0
-    first_unit = units[counted.argmax()]
-    return np.asarray(counted & (units != first_unit))
+        signed = np.any(list(found.values()), axis=0)
+        found[NO_UNIT] = ~signed & (np.abs(np.fmax(*notations.values())) > 0)
+    return found
 
 
 def has_fraction(values: pa.Array, mark: str) -> bool:

@@ -1,6 +1,7 @@
 """What is in each column, and whether it can be a feature."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -10,15 +11,20 @@ import pyarrow.compute as pc
 
 from engine.arrays import Floats
 from engine.data.names import names_an_id, words_of
-from schemas.datasets import FEW_VALUES, Column, ColumnType
+from engine.wording import LONGEST_QUOTE
+from schemas.datasets import FEW_VALUES, MOST_CODES, Column, ColumnType
 from schemas.labels import label_text
+from service.datasets.codes import MOST_CLASSES, is_named_as_code, may_be_classes
 from service.datasets.gathering import Strings
+from service.datasets.numbers import is_missing
 from service.datasets.strings import concatenated
-from service.datasets.table import Typed
 from service.datasets.text import SAMPLE_VALUES, are_keys, is_text
+from service.datasets.typed import Typed
+from service.datasets.units import is_quantity
 
 _ID_ENDINGS = {"key", "index", "idx", "serial", "no", "nr", "num", "number", "code", "row", "ref"}
 _FEWEST_ROWS = 5
+_FEWEST_FRACTIONS = 5
 
 
 @dataclass(frozen=True)
@@ -38,7 +44,7 @@ def profile(typed: Typed, rows: int) -> Profile:
 
 
 def _numbers(typed: Typed, rows: int) -> Profile:
-    values = np.concatenate([typed.numbers(batch) for batch in range(len(typed.pieces))])
+    values = typed.all_numbers()
     blank = np.isnan(values)
     missing = int(np.count_nonzero(blank))
     # Equal values need equal bytes: NaN has many bit patterns, and adding zero turns −0 into 0.
@@ -57,6 +63,10 @@ def _numbers(typed: Typed, rows: int) -> Profile:
     if distinct <= FEW_VALUES:
         runs = pairwise([*np.flatnonzero(starts_run).tolist(), len(known)])
         counts = {_label(float(known[start]), typed): stop - start for start, stop in runs}
+    class_codes = False
+    if distinct <= MOST_CLASSES and typed.type == "number" and not (typed.unit or typed.clock):
+        starts = np.flatnonzero(starts_run)
+        class_codes = may_be_classes(typed.name, known[starts], np.diff(starts, append=len(known)))
     unique = typed.type == "number" and distinct == rows
     column = Column(
         name=typed.name,
@@ -66,6 +76,10 @@ def _numbers(typed: Typed, rows: int) -> Profile:
         identifier=unique and _identifies(typed.name, known, counter),
         written=typed.written,
         counts=counts,
+        unit=typed.unit,
+        clock=typed.clock,
+        markers=list(typed.markers),
+        may_be_classes=class_codes,
     )
     return Profile(column, digest)
 
@@ -80,7 +94,7 @@ def _identifies(name: str, values: Floats, counter: bool) -> bool:
         return False
     if counter:
         return True
-    named = names_an_id(name) or words[-1] in _ID_ENDINGS or name == "#"
+    named = names_an_id(name) or is_named_as_code(name) or words[-1] in _ID_ENDINGS or name == "#"
     return named and len(values) >= _FEWEST_ROWS and bool((values == np.rint(values)).all())
 
 
@@ -104,7 +118,20 @@ def _strings(typed: Typed, values: pa.Array, rows: int) -> Profile:
 
     sample, spaces = values[:SAMPLE_VALUES].to_pylist(), text.count(b" ") / max(1, distinct)
     column = _string_column(typed, rows, present, distinct, spaces, sample)
-    return Profile(column.model_copy(update={"counts": counts}), digest.digest())
+    words = [] if typed.type else _words_among_numbers(sample)
+    return Profile(column.model_copy(update={"counts": counts, "words": words}), digest.digest())
+
+
+def _words_among_numbers(sample: list[str]) -> list[str]:
+    """The first few, where most of many values are numbers."""
+    if not any(map(is_quantity, sample[:FEW_VALUES])):
+        return []
+    known = [value for value in sample if not is_missing(value)]
+    words = [value for value in known if not is_quantity(value)]
+    numbers = len(known) - len(words)
+    has_fractions = any(re.fullmatch(r"-?\d+[.,]\d+", value) for value in known)
+    many = numbers > (_FEWEST_FRACTIONS if has_fractions else MOST_CODES)
+    return [word[:LONGEST_QUOTE] for word in words[:5]] if many and numbers > len(words) else []
 
 
 def _long_text(typed: Typed, rows: int) -> Profile:

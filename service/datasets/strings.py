@@ -14,6 +14,15 @@ def matches(cells: pa.Array, pattern: str) -> Flags:
     return np.asarray(pc.match_substring_regex(cells, pattern))
 
 
+def extracted(cells: pa.Array, pattern: str) -> dict[str, pa.Array]:
+    """Each named group of each cell. It is "" where the group or the pattern does not match."""
+    found = pc.extract_regex(cells, pattern)
+    return {
+        group.name: part.fill_null("")
+        for group, part in zip(found.type, found.flatten(), strict=True)
+    }
+
+
 def concatenated(cells: pa.Array) -> bytes:
     """All the cells as one text, which is far quicker to search than each cell."""
     filled = cells.drop_null().cast(pa.large_binary())

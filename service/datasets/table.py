@@ -2,46 +2,23 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate, pairwise
-from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 
-from engine.arrays import Array, Floats, Ints
-from schemas.datasets import FEW_VALUES, ColumnType, Read
+from schemas.datasets import FEW_VALUES, Read, Written
+from service.datasets.codes import as_category
 from service.datasets.formats.source import Reading, Source, no_rows
 from service.datasets.gathering import Gathered, gather, joined_strings
+from service.datasets.markers import blanked, stated_numbers, without_markers
 from service.datasets.meaning import Meaning, StringColumn
 from service.datasets.numbers import has_fraction
+from service.datasets.rules import SECONDS
 from service.datasets.spill import Fetch, SpillBuffer
-
-Written = Literal["integer", "decimal", "boolean"]
+from service.datasets.typed import Typed, in_batches
 
 # One list of a column's distinct strings takes several times their size to make.
 LONG_TEXT_BYTES = 2**24
-
-
-@dataclass(frozen=True)
-class Typed:
-    """A column, batch by batch: doubles with NaN for missing, or codes into `values` with -1.
-
-    `type` is None for strings that the user has not called a category or text. The pieces of
-    `long_text` are its strings.
-    """
-
-    name: str
-    type: ColumnType | None
-    written: Written | None
-    pieces: list[Fetch]
-    values: Fetch | None = None
-    long_text: bool = False
-
-    def numbers(self, batch: int) -> Floats:
-        return np.asarray(self.pieces[batch]())
-
-    def codes(self, batch: int) -> Ints:
-        return np.asarray(self.pieces[batch]())
 
 
 @dataclass(frozen=True)
@@ -62,10 +39,6 @@ def read_table(source: Source, reading: Reading, spill: SpillBuffer) -> Table:
     in_doubt: list[tuple[StringColumn, Meaning]] = []
     used: dict[str, str] = {}
 
-    def split(cells: Array) -> list[Fetch]:
-        spans = pairwise(accumulate(sizes, initial=0))
-        return [spill.put(pa.array(cells[start:stop].copy())) for start, stop in spans]
-
     def settle(column: StringColumn, meaning: Meaning) -> None:
         notation = column.choose(meaning, evident)
         if meaning.evident or meaning.doubtful.any():
@@ -74,9 +47,15 @@ def read_table(source: Source, reading: Reading, spill: SpillBuffer) -> Table:
         written: Written | None = None
         if meaning.rule.type == "number":
             known = column.strings.values.filter(~np.isnan(values))
-            written = "decimal" if has_fraction(known, notation) else "integer"
+            fraction = (
+                has_fraction(known, notation) if meaning.rule.option else (values % 1 > 0).any()
+            )
+            written = "decimal" if fraction else "integer"
         cells = np.append(values, np.nan)[column.strings.codes]
-        typed[column.name] = Typed(column.name, meaning.rule.type, written, split(cells))
+        pieces = in_batches(cells, sizes, spill)
+        typed[column.name] = Typed(
+            column.name, meaning.rule.type, written, pieces, unit=meaning.unit, clock=meaning.clock
+        )
 
     for name, gathered in gathering.columns.items():
         if not gathered.strings:
@@ -90,9 +69,8 @@ def read_table(source: Source, reading: Reading, spill: SpillBuffer) -> Table:
         column = StringColumn(name, strings, gathered.declared, source, reading)
         meaning = column.meaning()
         if meaning is None:
-            written: Written | None = "boolean" if gathered.kinds == {"boolean"} else None
-            codes, values = split(column.strings.codes), spill.put(column.strings.values)
-            typed[name] = Typed(name, gathered.declared, written, codes, values)
+            codes, values = in_batches(strings.codes, sizes, spill), spill.put(strings.values)
+            typed[name] = Typed(name, gathered.declared, gathered.written, codes, values)
         elif meaning.doubtful.any():
             in_doubt.append((column, meaning))
         else:
@@ -107,9 +85,23 @@ def read_table(source: Source, reading: Reading, spill: SpillBuffer) -> Table:
         "decimal": gathering.mark or used.get("number"),
         "date_format": options.date_format or used.get("datetime"),
         "types": options.types,
+        "missing": options.missing,
     }
-    columns = [typed[name] for name in gathering.columns]
+    columns = []
+    for name in gathering.columns:
+        stated = stated_numbers(reading.missing(name), typed[name], gathering.mark or ".")
+        columns.append(blanked(typed[name], stated, spill))
     return Table(columns, sizes, source.read.model_copy(update=found), gathering.ignored)
+
+
+def with_codes_and_markers(table: Table, reading: Reading, spill: SpillBuffer) -> Table:
+    """What only a whole training table can show. New rows follow what it showed."""
+    declared = reading.options.types
+    columns = [
+        column if column.name in declared else as_category(column, table.sizes, spill)
+        for column in table.columns
+    ]
+    return replace(table, columns=without_markers(columns, reading.options, spill))
 
 
 def _is_long_text(
@@ -141,4 +133,6 @@ def _plain(name: str, gathered: Gathered, sizes: list[int]) -> Typed:
     ]
     if "datetime" in (*gathered.kinds, gathered.declared):
         return Typed(name, "datetime", None, pieces)
+    if "duration" in gathered.kinds:
+        return Typed(name, "number", "decimal", pieces, unit=SECONDS, clock="h:mm")
     return Typed(name, "number", "decimal" if "decimal" in gathered.kinds else "integer", pieces)

@@ -178,15 +178,20 @@ def _options(parts: Mapping[str, bytearray]) -> ReadOptions:
         for name in ReadOptions.model_fields
         if parts.get(name)
     }
+    for name in given.keys() & {"types", "missing"}:
+        try:
+            given[name] = json.loads(given[name])
+        except (ValueError, RecursionError):
+            raise _invalid_option(name, "It is not JSON") from None
     try:
-        if "types" in given:
-            given["types"] = json.loads(given["types"])
         return ReadOptions.model_validate(given)
     except ValidationError as error:
-        name, cause = str(error.errors()[0]["loc"][0]), error.errors()[0]["msg"]
-    except (ValueError, RecursionError):
-        name, cause = "types", "It is not JSON"
-    raise ProblemError(
+        first = error.errors()[0]
+        raise _invalid_option(str(first["loc"][0]), first["msg"]) from None
+
+
+def _invalid_option(name: str, cause: str) -> ProblemError:
+    return ProblemError(
         "invalid_option",
         f"The form field `{name}` is not valid. {cause.removeprefix('Value error, ')}. "
         f"{ReadOptions.model_fields[name].description}",

@@ -57,6 +57,6 @@ class Models:
         model = Model(self._store.jobs.file(job_id, ONNX_MODEL, owner=owner))
         plan = self._store.jobs.plan(job_id, owner=owner)
         read = plan.read or Read(format="csv")
-        names = [column.name for column in plan.columns]
-        training = Training(read, names, str(plan.spec.target))
+        columns = {column.name: column for column in plan.columns}
+        training = Training(read, list(columns), str(plan.spec.target), columns)
         return Loaded(model, TypedDecoder(model.card.columns), training, self._limits)

@@ -16,7 +16,8 @@ from schemas.labels import Label, label_text, match_spellings
 from schemas.transforms import ModelInput
 from service.datasets.formats.source import Reading, Source
 from service.datasets.spill import Fetch, SpillBuffer
-from service.datasets.table import Typed, read_table
+from service.datasets.table import read_table
+from service.datasets.typed import Typed
 from service.faults import suggestion
 from service.predictions.model import Model
 

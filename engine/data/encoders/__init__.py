@@ -9,14 +9,16 @@ from engine.data.encoders.category import CategoryEncoder
 from engine.data.encoders.datetime import DatetimeEncoder
 from engine.data.encoders.number import NumberEncoder
 from engine.data.encoders.text import TextEncoder
+from engine.data.encoders.time_of_day import TimeOfDayEncoder
 from engine.data.shape import Width
 from engine.data.table import Table
-from schemas.datasets import ColumnType
+from schemas.datasets import ColumnKind
 from schemas.transforms import FittedColumn
 
-ENCODERS: dict[ColumnType, type[Encoder[Any]]] = {
+ENCODERS: dict[ColumnKind, type[Encoder[Any]]] = {
     "number": NumberEncoder,
     "datetime": DatetimeEncoder,
+    "time_of_day": TimeOfDayEncoder,
     "category": CategoryEncoder,
     "text": TextEncoder,
 }
@@ -24,6 +26,8 @@ ENCODERS: dict[ColumnType, type[Encoder[Any]]] = {
 
 def encoder_of(column: FittedColumn) -> Encoder[Any]:
     """The encoder that fitted this column of `transforms.json`."""
+    if column.type == "number" and column.periods:
+        return TimeOfDayEncoder(column)
     return ENCODERS[column.type](column)
 
 

@@ -13,7 +13,7 @@ from engine.data.table import Table
 from engine.data.target_means import TargetMeans, fit_target_means
 from engine.data.training_data import TrainingData
 from engine.export.graph import ML, Graph
-from schemas.labels import match_spellings
+from schemas.labels import ANSWERS, holds_answers, match_spellings
 from schemas.transforms import CategoryColumn, ModelInput
 
 MOST_CATEGORIES = 100
@@ -73,7 +73,8 @@ class CategoryEncoder(Encoder[CategoryColumn]):
         """As `codes`. ONNX cannot fold case, so the likely spellings are spelt out."""
         known = self.column.categories
         cases = (str, str.lower, str.upper, str.title, str.capitalize)
-        spellings = list(dict.fromkeys(case(value) for case in cases for value in known)) or [""]
+        values = [*known, *ANSWERS] if holds_answers(known) else known
+        spellings = list(dict.fromkeys(case(value) for case in cases for value in values)) or [""]
         positions = np.array(match_spellings(spellings, known))
         return graph.op(
             "LabelEncoder",

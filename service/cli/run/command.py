@@ -58,6 +58,9 @@ def run(
     date_format: Annotated[str | None, typer.Option(help="Such as %d/%m/%Y.")] = None,
     sheet: Annotated[str | None, typer.Option(help="The workbook's sheet.")] = None,
     types: Annotated[str | None, typer.Option(help='JSON, such as {"zip": "category"}.')] = None,
+    missing: Annotated[
+        str | None, typer.Option(help="JSON: the cells that mean no value, such as [-9999].")
+    ] = None,
 ) -> None:
     """Pick a model for a table, print the result, and save the model and its report."""
     if not file.is_file():
@@ -72,6 +75,7 @@ def run(
         "date_format": date_format,
         "sheet": sheet,
         "types": types,
+        "missing": missing,
     }
     for name in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(name) != signal.SIG_IGN:

@@ -35,6 +35,8 @@ def as_cells(values: Sequence[Any]) -> pa.Array:
     with suppress(OverflowError):
         if kinds in ({float}, {int, float}):
             return pa.array(np.array(values, np.float64))
+        if kinds == {timedelta}:
+            return pa.array(values, pa.duration("ms"))
         if kinds in (set(), {str}, {bool}, {int}):
             return pa.array(values)
     return pa.array([as_text(value) for value in values], pa.string())

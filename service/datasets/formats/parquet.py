@@ -1,10 +1,10 @@
 """Parquet files."""
 
+import base64
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -25,6 +25,7 @@ _READ_AS_THEY_ARE = (
     pa.types.is_boolean,
     pa.types.is_date,
     pa.types.is_dictionary,
+    pa.types.is_duration,
     pa.types.is_floating,
     pa.types.is_integer,
     pa.types.is_timestamp,
@@ -45,7 +46,7 @@ def _batches(path: Path, reading: Reading) -> Iterator[Batch]:
     with pq.ParquetFile(path, pre_buffer=False, buffer_size=2**16) as file:
         rows, width = file.metadata.num_rows, max(1, file.metadata.num_columns)
         reading.check_size(rows, width)
-        text = 0
+        text, categoricals = 0, _categoricals(file)
         for batch in file.iter_batches(min(2**16, max(2**11, _BATCH_CELLS // width))):
             table = pa.Table.from_batches([batch])
             while any(pa.types.is_struct(kind) for kind in table.schema.types):
@@ -53,7 +54,7 @@ def _batches(path: Path, reading: Reading) -> Iterator[Batch]:
             names = filled_names(table.column_names)[0]
             reading.check_names(names, "the file")
             columns = {
-                name: _cells(column.chunk(0))
+                name: _cells(column.chunk(0), name in categoricals)
                 for name, column in zip(names, table.columns, strict=True)
                 if reading.wants(name) and not _is_row_index(name, column.type)
             }
@@ -62,6 +63,13 @@ def _batches(path: Path, reading: Reading) -> Iterator[Batch]:
                     text += pc.sum(pc.binary_length(cells), min_count=0).as_py()
             _check_size(text, reading)
             yield Batch(len(table), columns, names)
+
+
+def _categoricals(file: pq.ParquetFile) -> set[str]:
+    """Arrow restores only the categoricals of strings, but the writer's schema names them all."""
+    stored = (file.metadata.metadata or {}).get(b"ARROW:schema")
+    fields = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored))) if stored else ()
+    return {field.name.strip() for field in fields if pa.types.is_dictionary(field.type)}
 
 
 def _is_row_index(name: str, kind: pa.DataType) -> bool:
@@ -74,18 +82,17 @@ def _check_size(size: int, reading: Reading) -> None:
         raise reading.limits.refusal("max_upload_bytes", fact, "Send fewer rows", status=413)
 
 
-def _cells(cells: pa.Array) -> pa.Array:
+def _cells(cells: pa.Array, categorical: bool) -> pa.Array:
     kind = cells.type
     # The reader takes a damaged file's text on trust.
     cells.validate(full=True)
+    if categorical and pa.types.is_integer(kind):
+        return cells.dictionary_encode()
     if any(test(kind) for test in _READ_AS_THEY_ARE):
         return cells
     if pa.types.is_decimal(kind) and kind.scale > 0:
         # Arrow's direct cast is not correctly rounded.
         return cells.cast(pa.string()).cast(pa.float64())
-    if pa.types.is_duration(kind):
-        micros = cells.cast(pa.duration("us"), safe=False).view(pa.int64())
-        return pa.array(np.asarray(micros) / 1e6)
     try:
         return cells.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from engine.wording import quoted
-from schemas.datasets import Read, ReadOptions
+from schemas.datasets import Column, Read, ReadOptions
 from schemas.errors import ProblemError
 from schemas.limits import Limits
 
@@ -20,6 +20,7 @@ class Training:
     read: Read
     names: Sequence[str]
     target: str
+    columns: Mapping[str, Column]
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,16 @@ class Reading:
         """The caller's, or else the training file's."""
         trained = self.training.read.date_format if self.training else None
         return self.options.date_format or trained
+
+    def trained(self, name: str) -> Column | None:
+        return self.training.columns.get(name) if self.training else None
+
+    def missing(self, name: str) -> list[float | str]:
+        """The cells that mean no value in this column: the caller's, and the training file's."""
+        cells = [*(self.options.missing_in(name) or ())]
+        if self.training and (trained := self.trained(name)):
+            cells += [*(self.training.read.missing_in(name) or ()), *trained.markers]
+        return cells
 
     def wants(self, name: str) -> bool:
         return self.training is None or name in self.options.types

@@ -5,7 +5,7 @@ from typing import Any
 
 from engine.wording import listed, quoted
 from schemas.candidates import BaseCandidate
-from schemas.datasets import Column
+from schemas.datasets import Column, Dataset, missing_texts
 from schemas.errors import ProblemError
 from schemas.results import Finding
 from schemas.spec import Spec
@@ -38,6 +38,24 @@ def resolve_features(spec: Spec, columns: Columns) -> tuple[list[str], list[Find
     findings = list(dropped.values()) if features == default else []
     _check_some_vary(features, columns, "/features", findings)
     return features, findings
+
+
+def marker_findings(features: Sequence[str], dataset: Dataset) -> list[Finding]:
+    """One for each set of markers that was worked out, and not stated."""
+    marked: dict[str, list[str]] = {}
+    for column in dataset.columns:
+        stated = dataset.read.missing_in(column.name) is not None
+        if column.markers and not stated and column.name in features:
+            marked.setdefault(", ".join(missing_texts(column.markers)), []).append(column.name)
+    return [
+        Finding(
+            code="missing_marker",
+            message=f"In {listed(names)}, {markers} lies far from the other values, so it was read "
+            "as missing. If it is a real value, upload the table with `missing` set to [].",
+            columns=names,
+        )
+        for markers, names in marked.items()
+    ]
 
 
 def check_candidate_features(spec: Spec, columns: Columns) -> None:

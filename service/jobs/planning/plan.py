@@ -6,10 +6,16 @@ from schemas.limits import Limits
 from schemas.spec import Spec
 from schemas.work import Plan
 from service.jobs.planning.candidates import has_auto, resolve_candidates
-from service.jobs.planning.columns import check_candidate_features, column_named, resolve_features
+from service.jobs.planning.columns import (
+    check_candidate_features,
+    column_named,
+    marker_findings,
+    resolve_features,
+)
 from service.jobs.planning.decision import resolve_decision
+from service.jobs.planning.names import with_table_names
 from service.jobs.planning.split import resolve_split
-from service.jobs.planning.target import resolve_metric, resolve_task
+from service.jobs.planning.target import as_target, resolve_metric, resolve_task
 
 AUTO_SECONDS = 30.0
 
@@ -17,7 +23,8 @@ AUTO_SECONDS = 30.0
 def make_plan(spec: Spec, dataset: Dataset, limits: Limits) -> Plan:
     """Planning a plan's own spec gives the same plan, but for its features being listed."""
     columns = {column.name: column for column in dataset.columns}
-    target = column_named(spec.target, columns, "/target")
+    spec = with_table_names(spec, columns)
+    target = as_target(column_named(spec.target, columns, "/target"), dataset.read)
     rows = dataset.rows - target.missing
     task = resolve_task(spec.task, target, rows, limits)
     seconds = _time_limit(spec, limits)
@@ -41,7 +48,7 @@ def make_plan(spec: Spec, dataset: Dataset, limits: Limits) -> Plan:
         spec=resolved,
         columns=dataset.columns,
         candidates=resolve_candidates(resolved, sizes),
-        findings=findings,
+        findings=[*findings, *marker_findings(features, dataset)],
         read=dataset.read,
         drops_leaks=not spec.features,
         # The limits alone, and none of the other settings.

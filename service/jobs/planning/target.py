@@ -4,17 +4,36 @@ from engine.data.encoders import ENCODERS
 from engine.data.target import class_rows
 from engine.evaluation.metrics import metrics_for
 from engine.wording import listed, quoted
-from schemas.datasets import FEW_VALUES, Column
+from schemas.datasets import FEW_VALUES, MOST_CODES, Column, Read, missing_texts
 from schemas.errors import ProblemError
+from schemas.labels import merge_labels
 from schemas.limits import Limits
 from schemas.spec import MetricName, Spec, Task
 from service.jobs.planning.candidates import has_auto
 
-# Whole numbers may be ratings or class codes when they are this few and this small.
-MOST_CODES = 15
+# Whole numbers may be ratings or class codes when they are few and this small.
 LARGEST_CODE = 100
 # Where one class has more of the rows, the error rate hardly tells a model from a constant.
 DOMINANT_SHARE = 0.8
+
+
+def as_target(column: Column, read: Read) -> Column:
+    """With the spellings of a label counted as one. A marker is left out only if the user says."""
+    if column.markers and read.missing_in(column.name) is None:
+        markers = ", ".join(missing_texts(column.markers))
+        raise ProblemError(
+            "missing_marker",
+            f"{quoted(column.name)} holds {markers}, far from its other values, which may mean "
+            f"that there is no value. Upload the table with the form field `missing` set to "
+            f"[{markers}] to leave those rows out, or to [] if the values are real.",
+            pointer="/target",
+        )
+    if not (_holds_strings(column) and column.counts):
+        return column
+    counts = merge_labels(column.counts)
+    return column.model_copy(
+        update={"counts": dict(sorted(counts.items())), "distinct": len(counts)}
+    )
 
 
 def resolve_task(asked: Task | None, target: Column, rows: int, limits: Limits) -> Task:
@@ -24,11 +43,16 @@ def resolve_task(asked: Task | None, target: Column, rows: int, limits: Limits) 
     if task == "classification":
         _check_classes(target, rows, limits)
     elif _holds_strings(target):
-        such_as = f", such as {listed(target.counts, most=3)}" if target.counts else ""
+        if target.written in ("integer", "decimal"):
+            fact, remedy = "holds codes", 'make it a "number" in the form field `types`'
+        else:
+            examples = target.words or target.counts
+            fact = f"holds words, such as {listed(examples, most=3)}" if examples else "holds words"
+            remedy = "upload the column as numbers"
         raise ProblemError(
             "target_not_numeric",
-            f"Regression needs numbers, but {quoted(target.name)} holds words{such_as}. Set `task` "
-            "to classification, or upload the column as numbers.",
+            f"Regression needs numbers, but {quoted(target.name)} {fact}. Set `task` to "
+            f"classification, or {remedy}.",
             pointer="/task",
         )
     return task
@@ -84,17 +108,25 @@ def _check_predictable(target: Column) -> None:
 
 
 def _inferred(target: Column, rows: int) -> Task:
+    if target.words:
+        raise ProblemError(
+            "ambiguous_task",
+            f"{quoted(target.name)} holds many numbers, but also {listed(target.words)}. To "
+            "predict a number, replace those cells or list them in the form field `missing`. If "
+            "every value is a class, set `task` to classification.",
+            pointer="/task",
+        )
     if _holds_strings(target) or target.distinct == 2:
         return "classification"
     values = sorted(map(float, target.counts or ()))
     small = all(value.is_integer() and abs(value) <= LARGEST_CODE for value in values)
     # Codes repeat. A short table whose every row has its own number is measuring something.
-    if values and small and len(values) <= min(MOST_CODES, rows / 2):
+    if target.may_be_classes or (values and small and len(values) <= min(MOST_CODES, rows / 2)):
+        span = f" from {values[0]:.0f} to {values[-1]:.0f}" if values else ""
         raise ProblemError(
             "ambiguous_task",
-            f"{quoted(target.name)} holds {len(values)} whole numbers from {values[0]:.0f} to "
-            f"{values[-1]:.0f}, which could be amounts or class codes. Set `task` to regression "
-            "or classification.",
+            f"{quoted(target.name)} holds {target.distinct} whole numbers{span}, which could be "
+            "amounts or class codes. Set `task` to regression or classification.",
             pointer="/task",
         )
     return "regression"
