@@ -19,6 +19,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import print_header, print_row
 from engine.context import never_cancelled
+from engine.data import text_costs
+from engine.data.derived.words import Reader, fit_words
 from engine.data.preparation import prepare
 from engine.diagnosis import reference
 from engine.families import FAMILIES
@@ -106,6 +108,28 @@ def job_cases(random):
     yield costs.blending(table.rows, data.classes), BLEND_FITS * seconds_of(blend)
 
 
+def text_cases(random):
+    """Cells of words with Zipf's frequencies, the commoner of which move the target."""
+    rows = int(np.exp(random.uniform(np.log(500), np.log(10_000))))
+    words = ["".join(random.choice(list("etaoinshrdlu"), 2 + at % 6)) for at in range(5_000)]
+    drawn = random.zipf(1.2, (rows, random.choice([3, 15, 60]))) % len(words)
+    y = random.normal(size=len(words))[drawn].sum(axis=1)
+    y += random.normal(0, y.std() / 2, rows)
+    if classes := random.choice([0, 2, 5]):
+        y = pd.qcut(y, classes, labels=False)
+    table = pd.DataFrame({"note": [" ".join(words[at] for at in row) for row in drawn], "y": y})
+    data = prepare(*plan_for(table, ["note"], target="y", candidates=[{"family": "forest"}])).data
+    cells, fold = data.table.category("note"), data.final
+    size = text_costs.cell_sizes(data, "note").sum()
+    reader = Reader(data.text_characters, data.derived_cache)
+    yield {"text.prepared": size}, seconds_of(reader.terms, cells.values, never_cancelled)
+    work = text_costs.fold_work(data, len(fold.train), len(fold.cv))
+    yield work, seconds_of(fit_words, data, "note", fold, never_cancelled)
+
+
+OTHER_SECTIONS = {"job": job_cases, "text": text_cases}
+
+
 def fitted_rates(cases):
     names = sorted({name for work, _ in cases for name in work if work[name]})
     parts = np.array([[costs.RATES[n] * work.get(n, 0) for n in names] for work, _ in cases])
@@ -135,7 +159,7 @@ def write(rates):
 
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("sections", nargs="*", default=[*FAMILIES, "job"])
+    parser.add_argument("sections", nargs="*", default=[*FAMILIES, *OTHER_SECTIONS])
     parser.add_argument("--cases", type=int, default=40, help="tables for each section")
     parser.add_argument("--write", action="store_true", help="put the rates in costs.py")
     arguments = parser.parse_args()
@@ -145,7 +169,7 @@ def main():
             family.warm_up(compile_ahead=True)
         with threadpool_limits(1):
             for _ in range(arguments.cases):
-                cases += family_cases(family, random) if family else job_cases(random)
+                cases += family_cases(family, random) if family else OTHER_SECTIONS[section](random)
         # The first pays for imports.
         rates, before, after = fitted_rates(cases[1:])
         print(

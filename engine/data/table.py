@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -22,11 +21,6 @@ class Category:
 
     codes: Ints
     values: Sequence[str]
-
-    @cached_property
-    def lengths(self) -> Ints:
-        """Of each value, in characters."""
-        return np.fromiter(map(len, self.values), np.intp, len(self.values))
 
     def cells(self, rows: Ints) -> list[str]:
         return [self.values[code] for code in self.codes[rows].tolist()]

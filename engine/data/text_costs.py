@@ -19,27 +19,32 @@ from engine.wording import listed
 from schemas.results import Finding
 
 # A column's words are learnt from about this much of it: 25,000 reviews.
-MOST_FITTED_CHARACTERS = 2**23
-# What even a blank cell costs, in characters.
+MOST_FITTED_BYTES = 2**23
+# What even a blank cell costs, in bytes.
 CELL_OVERHEAD = 8
 # Text may take this share of the time limit. If need be, cells are cut to one of these lengths.
 TIME_SHARE = 0.5
 LENGTHS = (MOST_CHARACTERS, 1024, 512, 256, 128, 64, 32)
 # For the memory limit, which knows no cell's length.
-TYPICAL_CHARACTERS = 1_000
-BYTES_FOR_A_CHARACTER = 50
+TYPICAL_BYTES = 1_000
+MEMORY_FOR_A_BYTE = 60
 
 
-def cell_sizes(cells: Category, characters: int) -> Ints:
-    """For each distinct value."""
-    return np.minimum(cells.lengths, characters) + CELL_OVERHEAD
+def cell_sizes(data: TrainingData, name: str) -> Ints:
+    """Of what is read of each distinct value. In UTF-8, since Chinese has more terms to match."""
+    key = "sizes", name, data.text_characters
+    if (sizes := data.derived_cache.get(key)) is None:
+        read = (value[: data.text_characters] for value in data.table.category(name).values)
+        sizes = np.array([len(value.encode()) + CELL_OVERHEAD for value in read])
+        data.derived_cache.keep(key, sizes, sizes.nbytes)
+    return np.asarray(sizes)
 
 
 def fold_work(data: TrainingData, train_rows: int, cv_rows: int) -> costs.Work:
     """To fit the words on this many rows, and to turn those and the cv rows into numbers."""
     work: Counter[str] = Counter()
     for mean, distinct in _sizes(data):
-        fitted = min(round(train_rows * mean), MOST_FITTED_CHARACTERS)
+        fitted = min(round(train_rows * mean), MOST_FITTED_BYTES)
         work["text.fit"] += 1
         work["text.fitted"] += fitted
         work["text.fitted_score"] += fitted * text_scores(data.classes)
@@ -67,14 +72,10 @@ def _sizes(data: TrainingData) -> list[tuple[float, int]]:
     """For each column, a training row's mean size, and the size of all its distinct cells."""
     found = []
     for name in text_columns(data.table):
-        key = "sizes", name, data.text_characters
-        if (known := data.derived_cache.get(key)) is None:
-            cells, train = data.table.category(name), data.final.train
-            sizes, counts = cell_sizes(cells, data.text_characters), np.bincount(cells.codes[train])
-            distinct = sizes[np.flatnonzero(counts)].sum() * data.table.rows / len(train)
-            known = float(sizes[cells.codes[train]].mean()), round(distinct)
-            data.derived_cache.keep(key, known, 0)
-        found.append(known)
+        sizes, train = cell_sizes(data, name), data.final.train
+        counts = np.bincount(data.table.category(name).codes[train], minlength=len(sizes))
+        distinct = sizes[counts > 0].sum() * data.table.rows / len(train)
+        found.append((float(counts @ sizes / len(train)), round(distinct)))
     return found
 
 
@@ -102,9 +103,9 @@ def within_time(data: TrainingData, limit: float) -> tuple[TrainingData, list[Fi
 
 
 def _longest(cells: Category, rows: Ints) -> int:
-    return int(cells.lengths[cells.codes[rows]].max())
+    return max(map(len, cells.take(rows).values))
 
 
 def text_bytes(rows: int) -> int:
     """For the prepared cells and one column's fit. Columns are fitted one after another."""
-    return BYTES_FOR_A_CHARACTER * min(rows * TYPICAL_CHARACTERS, MOST_FITTED_CHARACTERS)
+    return MEMORY_FOR_A_BYTE * min(rows * TYPICAL_BYTES, MOST_FITTED_BYTES)

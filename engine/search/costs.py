@@ -37,12 +37,12 @@ RATES: dict[str, float] = {
     "reference.product": 2e-10,
     "reference.kernel_pair": 2e-7,
     "reference.prediction": 1e-8,
-    # Text, for each column and for each character.
-    "text.fit": 1e-2,
-    "text.prepared": 3e-7,
-    "text.fitted": 1.5e-7,
-    "text.fitted_score": 6e-8,
-    "text.looked_up": 6e-8,
+    # Text, for each column and for each byte.
+    "text.fit": 5.5e-3,
+    "text.prepared": 2.3e-7,
+    "text.fitted": 1.1e-7,
+    "text.fitted_score": 7.5e-8,
+    "text.looked_up": 5.7e-8,
     # Polynomials.
     "polynomial.fit": 4.3e-4,
     # What a further unit adds to a job.

@@ -1,8 +1,11 @@
 """Text as a feature."""
 
 import json
+import os
 import re
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +29,7 @@ from engine.diagnosis import reference
 from tests.inline import plan_for, rows_of, run_inline
 from tests.tables import FAMILIES, SINGLES, csv_artifact, mixed_table, notes_on
 from tests.training_data import make_data
+from tests.trees.test_old_onnxruntime import OLD_RUNTIME
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = runpy.run_path(str(ROOT / "examples" / "run_onnx.py"))
@@ -236,6 +240,24 @@ def test_blank_unseen_odd_and_long_cells_are_predicted_and_reported(client):
         assert columns[0]["name"] == "modelpick/score 1 of 'note'"
 
 
+def test_the_example_runs_text_on_onnxruntime_1_22(tmp_path):
+    if not OLD_RUNTIME.is_dir():
+        pytest.skip("onnxruntime 1.22 is not installed in .tools.")
+    table = noted_table()
+    # A NUL ends a string in C.
+    table["note"] = table.note.str.replace("ka", "k\0")
+    outcome = run(table, SINGLES["boosting"] | DERIVED, text=["note", "title"])
+    (tmp_path / "model.onnx").write_bytes(outcome.files["model.onnx"])
+    table.astype("str").fillna("").to_json(tmp_path / "rows.json")
+    script = (
+        "import pandas, run_onnx; assert run_onnx.onnxruntime.__version__.startswith('1.22.');"
+        "print(*run_onnx.predict('model.onnx', pandas.read_json('rows.json', dtype=False))[0])"
+    )
+    environment = os.environ | {"PYTHONPATH": f"{OLD_RUNTIME}:{ROOT / 'examples'}"}
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment)
+    assert list(map(float, printed.split())) == pytest.approx(rows_of(outcome).predicted.tolist())
+
+
 def test_a_program_that_feeds_raw_text_fails():
     table = noted_table()[["note", "y"]].fillna("")
     session = onnxruntime.InferenceSession(run(table).files["model.onnx"])
@@ -264,7 +286,7 @@ def test_transforms_json_and_the_manual_give_a_polynomials_predictions():
 
 def test_the_vocabulary_and_the_rows_that_teach_it_are_bounded(monkeypatch):
     monkeypatch.setattr(words, "MOST_TERMS", 150)
-    monkeypatch.setattr(words, "MOST_FITTED_CHARACTERS", 15_000)
+    monkeypatch.setattr(words, "MOST_FITTED_BYTES", 15_000)
     y = np.random.default_rng(0).normal(size=2000)
     data, encoder, columns = fitted_words([note or "" for note in notes_on(y)], y)
     assert len(encoder.vocabulary) == 150

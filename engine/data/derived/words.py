@@ -23,7 +23,7 @@ from engine.data.shape import TEXT_TOPICS
 from engine.data.table import Table
 from engine.data.target_means import cross_fitting_folds
 from engine.data.terms import terms
-from engine.data.text_costs import MOST_FITTED_CHARACTERS, cell_sizes
+from engine.data.text_costs import MOST_FITTED_BYTES, cell_sizes
 from engine.data.training_data import Fold, TrainingData
 from engine.export.graph import ML, Graph
 from schemas.transforms import DerivedColumns, ModelInput, Words
@@ -170,10 +170,9 @@ def fit_words(
 def _fitted_rows(data: TrainingData, name: str, fold: Fold) -> Ints:
     """The training rows that count, or a sample of them where there is too much text."""
     rows = fold.train[data.weights[fold.train] > 0]
-    cells = data.table.category(name)
-    size = cell_sizes(cells, data.text_characters)[cells.codes[rows]].sum()
+    size = cell_sizes(data, name)[data.table.category(name).codes[rows]].sum()
     draws = np.random.default_rng(data.seed).random(len(rows))
-    return np.compress(draws * size < MOST_FITTED_CHARACTERS, rows)
+    return np.compress(draws * size < MOST_FITTED_BYTES, rows)
 
 
 def _commonest(listed: pa.ListArray, most: int) -> pa.Array:
