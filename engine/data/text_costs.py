@@ -20,8 +20,8 @@ from schemas.results import Finding
 
 # A column's words are learnt from about this much of it: 25,000 reviews.
 MOST_FITTED_BYTES = 2**23
-# What even a blank cell costs, in bytes.
-CELL_OVERHEAD = 8
+# What even a blank cell costs, in bytes. It was set on film titles.
+CELL_OVERHEAD = 24
 # Text may take this share of the time limit. If need be, cells are cut to one of these lengths.
 TIME_SHARE = 0.5
 LENGTHS = (MOST_CHARACTERS, 1024, 512, 256, 128, 64, 32)
