@@ -51,8 +51,9 @@ def run(table, candidate=LINE, **spec):
 def noted_table(classes=0, rows=400):
     """With prose, and with titles that repeat."""
     table = mixed_table(rows, classes).drop(columns="day")
-    grade = (table.y.rank(pct=True) * 3).astype(int).astype(str)
-    desk = np.random.default_rng(0).choice(["North", "Süd", "東"], rows)
+    random = np.random.default_rng(2)
+    grade = (3 * table.y.rank(pct=True) + random.normal(0, 0.5, rows)).round().astype(str)
+    desk = random.choice(["North", "Süd", "東"], rows)
     return table.assign(note=notes_on(table.y), title="Clerk " + grade + " " + desk)
 
 
