@@ -325,4 +325,4 @@ def test_the_diagnosis_knows_that_the_text_matters():
     fold = data.folds[0]
     predicted, relevance = reference.predict(data, fold, reference.SHAPES[3], never_cancelled)
     assert np.corrcoef(predicted, data.y[fold.cv])[0, 1] > 0.5
-    assert relevance.shares["note"] > 0.8
+    assert relevance["note"] > 0.8
