@@ -27,6 +27,7 @@ from service.datasets.spill import Fetch, SpillBuffer
 from service.datasets.strings import trimmed
 
 _SAMPLE_ROWS = 100
+_TICKS_A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -196,8 +197,8 @@ def _native(cells: pa.Array) -> Plain | None:
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         return Plain(as_seconds(cells), "datetime")
     if pa.types.is_duration(cells.type):
-        micros = cells.cast(pa.duration("us"), safe=False).view(pa.int64())
-        return Plain(np.asarray(micros, np.float64) / 1e6, "duration")
+        ticks = np.asarray(cells.view(pa.int64()), np.float64)
+        return Plain(ticks / _TICKS_A_SECOND[cells.type.unit], "duration")
     whole = pa.types.is_integer(cells.type)
     if not (whole or pa.types.is_floating(cells.type)):
         return None

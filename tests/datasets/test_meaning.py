@@ -103,6 +103,11 @@ def test_typed_times_and_durations_are_read_as_their_text_is():
         assert [column.clock for column in table.dataset.columns] == ["time_of_day", "h:mm"]
 
 
+def test_a_typed_duration_of_any_length_keeps_its_value():
+    frame = pd.DataFrame({"span": np.array([10**14, "NaT"], "timedelta64[s]")})
+    assert load(frame.to_parquet()).cells["span"] == [1e14, None]
+
+
 MEASURED = np.linspace(-5, 35, 81).tolist()
 
 

@@ -158,6 +158,14 @@ def test_a_target_that_could_be_either_needs_a_task(client, cells, words):
     assert words in problem["detail"]
 
 
+def test_a_code_that_pandas_wrote_with_a_fraction_is_known(client):
+    table = pd.DataFrame({"zip": [60615, 10001, 94110, None] * 30, "y": [5.5, 1, 9, 3] * 30})
+    job = client.succeed(table, target="y", **QUICK)
+    rows = [{"zip": "10001.0"}, {"zip": 94110}]
+    assert predicted(client, job, rows) == pytest.approx([1, 9])
+    assert by_graph(client, job, rows) == pytest.approx([1, 9])
+
+
 def test_a_target_named_as_a_code_keeps_its_numbers_as_labels(client):
     x = uniform()
     table = pd.DataFrame({"x": x, "store_id": np.array([9, 10, 200])[(x // 10).astype(int)]})

@@ -75,13 +75,16 @@ class CategoryEncoder(Encoder[CategoryColumn]):
         cases = (str, str.lower, str.upper, str.title, str.capitalize)
         values = [*known, *ANSWERS] if holds_answers(known) else known
         spellings = list(dict.fromkeys(case(value) for case in cases for value in values)) or [""]
-        positions = np.array(match_spellings(spellings, known))
+        positions = dict(zip(spellings, match_spellings(spellings, known), strict=True))
+        # pandas writes the code 60615 as 60615.0 in a column with blanks.
+        codes = {f"{value}.0": at for at, value in enumerate(known) if value.isdecimal()}
+        positions = codes | positions
         return graph.op(
             "LabelEncoder",
             self.column.name,
             domain=ML,
-            keys_strings=spellings,
-            values_int64s=np.where(positions < 0, len(known), positions).tolist(),
+            keys_strings=list(positions),
+            values_int64s=[len(known) if at < 0 else at for at in positions.values()],
             default_int64=len(known),
         )
 
