@@ -27,6 +27,8 @@ from schemas.datasets import Column
 FEWEST_VALUES, MANY_VALUES = 10, 20
 # Values for each row, at most: for a column named like an id, and for any other.
 MOST_VALUES_IF_NAMED, MOST_VALUES = 0.75, 0.5
+# Text with more characters than this is there to be read, and would leave with a split by it.
+LONGEST_NAME = 25
 SAMPLE_ROWS = 4_000
 # This many times √rows keeps about 300 pairs in the sample, even if each entity has two rows.
 SAMPLE_ROOTS = 25
@@ -54,6 +56,8 @@ def may_be_entity(column: Column, table: Table) -> bool:
     name, known = column.name, table.rows - column.missing
     most = MOST_VALUES_IF_NAMED if names_an_entity(name) else MOST_VALUES
     if not FEWEST_VALUES <= column.distinct <= most * known or known < table.rows / 2:
+        return False
+    if column.type == "text" and table.category(name).lengths.mean() > LONGEST_NAME:
         return False
     return not _holds_times(table, name) and not _has_fractions(table, name)
 
@@ -194,11 +198,11 @@ def _holds(slips: int, by_chance: float) -> bool:
 
 
 def other_names(table: Table, entity: str) -> list[str]:
-    """The columns of strings or ids, such as a name, none of whose values two entities share."""
+    """The categories and ids none of whose values two entities share. Text still has its words."""
     entities = _codes(table.keys(entity))
     found = []
     for name in table.columns:
-        if name != entity and (table.holds_strings(name) or names_an_entity(name)):
+        if name != entity and (table.types[name] == "category" or names_an_entity(name)):
             codes = _codes(table.keys(name))
             owners = np.empty(codes.max() + 1, np.intp)
             owners[codes] = entities

@@ -114,6 +114,21 @@ def test_an_entitys_id_and_its_other_names_are_no_features():
         settled(frame, features=["patient_id"])
 
 
+def test_prose_is_neither_an_entity_nor_its_other_name(client):
+    frame = panel(entities=120, visits=3)
+    vocabulary = ["fever", "cough", "sleeps", "well", "badly", "today", "since", "monday", "pain"]
+
+    def words(seed):
+        return " ".join(np.random.default_rng(seed).choice(vocabulary, 10))
+
+    spec = {"target": "y", "candidates": LINE, "diagnose": False}
+    notes = frame.assign(note=[words(row) for row in range(len(frame))])
+    assert "note" in client.succeed(notes, **spec)["spec"]["features"]
+    repeated = frame.assign(note=frame.patient_id.map(words), y=frame.trait > 0)
+    used = client.succeed(repeated[["note", "x", "y"]], **spec)["spec"]
+    assert (used["split"]["method"], used["features"]) == ("random", ["note", "x"])
+
+
 def test_more_folds_than_entities_become_as_many_as_can_be_filled():
     frame = panel(entities=10, visits=12)
     spec, findings, test = settled(frame, split={"folds": 20})
