@@ -43,8 +43,10 @@ def _pattern(thousands: str, fraction: str) -> str:
     digits = rf"(?:(?:\d+|{groups})(?:{fraction})?|{fraction})(?:[eE]{_SIGN}?\d+)?"
     before, after = f"(?:{_UNIT}{_SPACE}?)", f"(?:{_SPACE}?{_UNIT})?"
     signed = f"(?:{_SIGN}?{before}?|{before}{_SIGN}){digits}{after}"
+    # SAP puts the minus last. Without a fraction, 2- is more likely a grade.
+    minus_last = rf"(?:\d+|{groups}){fraction}-"
     # Accounts put a negative amount in brackets.
-    return rf"^(?:{signed}|{before}?\({before}?{digits}{after}\))$"
+    return rf"^(?:{signed}|{minus_last}|{before}?\({before}?{digits}{after}\))$"
 
 
 # The optional pairs are India's lakhs and crores: 12,34,567.
@@ -128,6 +130,8 @@ def read_numbers(values: pa.Array, mark: str) -> Floats:
     numbers = np.full(len(values), np.nan)
     fits = matches(values, _PATTERNS[mark])
     bare = pc.replace_substring_regex(values.filter(fits), "[−–(]", "-")
+    if pc.any(pc.ends_with(bare, "-")).as_py():
+        bare = pc.replace_substring_regex(bare, "^(.*)-$", r"-\1")
     # The E of EUR is no exponent.
     bare = pc.replace_substring_regex(bare, f"EUR|[^0-9eE{mark}-]", "")
     numbers[fits] = pc.replace_substring(bare, ",", ".").cast(pa.float64())
