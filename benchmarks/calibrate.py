@@ -22,7 +22,7 @@ from engine.context import never_cancelled
 from engine.data import text_costs
 from engine.data.derived.words import Reader, fit_words
 from engine.data.preparation import prepare
-from engine.diagnosis import reference
+from engine.diagnosis import kernel_ridge, reference
 from engine.families import FAMILIES
 from engine.job import Job
 from engine.rehearsal import run_here
@@ -96,8 +96,8 @@ def job_cases(random):
     fold = data.final
     yield costs.sampling(len(fold.train)), seconds_of(data.sampled, fold, len(fold.train) // 2)
     shape = reference.SHAPES[random.integers(len(reference.SHAPES))]
-    work = reference.work(data, len(fold.train), len(fold.cv), shape)
-    yield work, seconds_of(reference.predict, data, fold, shape, never_cancelled)
+    work = kernel_ridge.work(data, len(fold.train), len(fold.cv), shape)
+    yield work, seconds_of(kernel_ridge.predict, data, fold, shape, never_cancelled)
 
     constant = data.constant_prediction(fold.train, len(fold.cv))
     members = [constant * random.uniform(0.5, 1, constant.shape) for _ in range(10)]

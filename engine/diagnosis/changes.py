@@ -5,7 +5,7 @@ from itertools import accumulate
 from typing import cast
 
 from engine.data.training_data import TrainingData
-from engine.diagnosis.reference import Relevance
+from engine.diagnosis.kernel_ridge import Relevance
 from engine.families import family_of
 from engine.families.base import Change, Changes
 from engine.families.polynomial.work import term_count

@@ -25,7 +25,7 @@ from engine.data.derived import words
 from engine.data.derived.term_weights import PENALTY
 from engine.data.preparation import prepare
 from engine.data.terms import terms
-from engine.diagnosis import reference
+from engine.diagnosis import kernel_ridge, reference
 from tests.inline import plan_for, rows_of, run_inline
 from tests.tables import FAMILIES, SINGLES, csv_artifact, mixed_table, notes_on
 from tests.training_data import make_data
@@ -323,6 +323,6 @@ def test_the_diagnosis_knows_that_the_text_matters():
     )
     data = prepare(*plan).data
     fold = data.folds[0]
-    predicted, relevance = reference.predict(data, fold, reference.SHAPES[3], never_cancelled)
+    predicted, relevance = kernel_ridge.predict(data, fold, reference.SHAPES[3], never_cancelled)
     assert np.corrcoef(predicted, data.y[fold.cv])[0, 1] > 0.5
     assert relevance["note"] > 0.8

@@ -158,6 +158,16 @@ def test_medical_costs_are_not_green_and_each_error_has_its_own_constant(
         assert [bars[part], bars[f"constant, {part}"]] == pytest.approx(expected, 1e-3)
 
 
+def test_a_leak_that_was_left_out_is_explained_and_is_no_step_to_try(client, report):
+    table = parabola(9).query("x > 3").assign(copy=lambda table: 2 * table["y"])
+    job = client.succeed(table, target="y", candidates=[{"family": "polynomial", "degree": 2}])
+    (finding,), page = job["result"]["findings"], report(job)
+    assert finding["code"] == "leak_dropped"
+    assert prose(finding["message"]) in page.inner_text("#result .explanation")
+    assert page.locator(".caution").count() == 0
+    assert "leak" not in page.inner_text("#diagnosis")
+
+
 def test_names_and_labels_stay_text_in_the_plots_too(client, report):
     labels = [f"{MARKUP} one", "<script>alert(2)</script>", "W" * 300]
     table = clusters(labels, 150, ["a", "b"]).rename(columns={"a": MARKUP, "y": f"y{MARKUP}"})
