@@ -39,9 +39,11 @@ def _disagreement(result: Result) -> str | None:
     selected, constant = result.selected, result.baseline.test_error
     if not selected or selected.test_error is None or constant is None:
         return None
+    if any(each.code == "no_better_than_baseline" for each in result.findings):
+        # The cv rows claim nothing that the test rows could deny.
+        return None
     test, rows = selected.test_error, f"On the {result.rows.test:,} test rows"
-    cv_says_so_too = any(each.code == "no_better_than_baseline" for each in result.findings)
-    if test >= constant and not cv_says_so_too:
+    if test >= constant:
         return (
             f"{rows} the winner's error is {figure(test)}, which is no better than a constant "
             f"prediction's {figure(constant)}. Do not count on it to beat a constant on new rows."
