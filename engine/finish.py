@@ -44,8 +44,14 @@ def predicted_rows(prepared: Prepared, spec: Spec) -> Ints:
 
 
 def choose(
-    plan: Plan, result: Result, board: Leaderboard, done: Sequence[Done], budget: TimeBudget
+    plan: Plan,
+    result: Result,
+    board: Leaderboard,
+    done: Sequence[Done],
+    budget: TimeBudget,
+    answers: Sequence[str],
 ) -> Round | Outcome:
+    """`answers` holds the id of what each search ended with."""
     spec, data = plan.spec, board.data
     candidates = [
         skipped(each.candidate)
@@ -57,7 +63,7 @@ def choose(
     if not board.fitted:
         return Outcome(result, error=_nothing_fitted(result, spec).problem)
 
-    winner, selected = select(board, spec, baseline(data))
+    winner, selected = select(board, spec, baseline(data), answers)
     others = [each for each in board.fitted if each is not winner]
     ties = tied(winner, others, data) if others else []
     decided = result.model_copy(update={"selected": selected, "tied": ties})

@@ -60,11 +60,12 @@ class Job:
 
         budget = self._budget(context)
         units = [] if done else requested_units(board.singles(), data, budget.limit)
+        answers: list[str] = []
         if self.plan.searches:
-            board, proposed = rounds.next_round(self.plan, board, done, budget, self._sizes)
-            units = proposed + units
+            step = rounds.next_round(self.plan, board, done, budget, self._sizes)
+            board, units, answers = step.board, step.units + units, step.answers
         if not units:
-            return finish.choose(self.plan, result, board, done, budget)
+            return finish.choose(self.plan, result, board, done, budget, answers)
         listed = result.model_copy(update={"candidates": board.candidates})
         return Round(listed, units, len(data.folds), None if previous else self.plan)
 

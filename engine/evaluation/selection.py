@@ -1,6 +1,6 @@
 """Choosing the winner, by cv error alone."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from statistics import NormalDist
 
 from engine.evaluation.cv_results import CvResult
@@ -19,7 +19,10 @@ ROUNDING = 1e-10
 BLEND_MARGIN = 1.25
 
 
-def select(board: Leaderboard, spec: Spec, baseline: CvResult) -> tuple[CvResult, Selected]:
+def select(
+    board: Leaderboard, spec: Spec, baseline: CvResult, answers: Container[str]
+) -> tuple[CvResult, Selected]:
+    """`answers` holds the id of what each search of `auto` ended with."""
     fitted = board.fitted
     if len(fitted) == 1:
         return _chosen(fitted[0], "It is the only candidate that was fitted.")
@@ -37,6 +40,16 @@ def select(board: Leaderboard, spec: Spec, baseline: CvResult) -> tuple[CvResult
         )
         reason = f"It is the simplest candidate within one standard error of the lowest {error}."
         return _chosen(simplest, reason)
+    # The lowest of a search's many cv errors is partly luck, which its blend has not had.
+    searched = [each for each in fitted if each.candidate.id in answers]
+    answer = min(searched, key=lambda each: each.cv_error, default=winner)
+    exact = lowest <= floor * baseline.cv_error
+    if answer is not winner and not exact:
+        if answer.cv_error <= lowest:
+            return _chosen(answer, f"It has the lowest cv error ({figure(answer.cv_error)}).")
+        if answer.candidate.id in tied(winner, fitted, board.data):
+            reason = f"The search ended with it, and the lowest {error} is not clearly better."
+            return _chosen(answer, reason)
     if len(level) > 1:
         tiebreak = "the fewest parameters"
         if sum(_size(each) == _size(winner) for each in level) > 1:

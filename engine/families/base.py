@@ -13,6 +13,7 @@ import numpy as np
 
 from engine.arrays import Arrays
 from engine.context import CancelCheck
+from engine.data import derived
 from engine.data.shape import Shape
 from engine.data.training_data import Fold, TrainingData
 from engine.families.fits import Failure, Fit, FittedModel
@@ -93,6 +94,8 @@ class Family(ABC, Generic[Spec]):
     is_linear = False
     # `auto` tries it even on a table that is too large for the usual probes.
     suits_large_tables = False
+    # What each of a fit's `parameters` takes in `model.onnx`.
+    parameter_bytes = DOUBLE
     # Its library still works in a process that was forked after it loaded.
     survives_fork = True
 
@@ -119,7 +122,8 @@ class Family(ABC, Generic[Spec]):
         """The operations of one fit on this many rows. `data` holds just the spec's features."""
 
     def seconds(self, spec: Spec, data: TrainingData, rows: int) -> float:
-        return costs.seconds(self.work(spec, data.using(spec), rows))
+        data = data.using(spec)
+        return costs.seconds({**derived.work(spec, data, rows), **self.work(spec, data, rows)})
 
     @abstractmethod
     def memory(self, spec: Spec, shape: Shape) -> int:
@@ -153,7 +157,7 @@ class Family(ABC, Generic[Spec]):
     # `auto`. A proposal is a list of specs that differ in `shared_parameter` alone.
 
     def first_answer(self, sizer: Sizer) -> Sequence[Spec]:
-        """Cheap enough that a job always has an answer."""
+        """A plain model, which a job has before it explores."""
         return []
 
     def probes(self, sizer: Sizer) -> Iterator[Sequence[Spec]]:

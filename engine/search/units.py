@@ -5,6 +5,7 @@ from itertools import accumulate, groupby
 from math import log
 from statistics import fmean
 
+from engine.data import derived
 from engine.data.training_data import TrainingData
 from engine.families import family_of
 from engine.search import costs, scoring
@@ -82,7 +83,8 @@ def unit_seconds(unit: Unit, data: TrainingData) -> float:
     specs = list(unit.candidates.values())
     family, narrowed = family_of(specs[0]), data.using(specs[0])
     rows = sum(len(data.folds[fold].train) for fold in unit.folds) // len(unit.folds)
-    return len(unit.folds) * max(costs.seconds(family.work(each, narrowed, rows)) for each in specs)
+    fitting = max(costs.seconds(family.work(each, narrowed, rows)) for each in specs)
+    return len(unit.folds) * (fitting + costs.seconds(derived.work(specs[0], narrowed, rows)))
 
 
 def export_share(data: TrainingData, saved: bool) -> float:

@@ -17,10 +17,13 @@ from engine.data.encoders.text import repeats, text_columns
 from engine.data.shape import Width
 from engine.data.table import Table
 from engine.data.training_data import Fold, TrainingData
+from engine.search.costs import Work
 from schemas.candidates import Single
 from schemas.datasets import ColumnType
 
 BLOCK_CELLS = 2**23
+# Where half of the rows have a combination of their own, as with columns of thousands of ids.
+CROSS_CELL_BYTES = 4
 _NUMBER = Width(numbers=1, tree_inputs=1)
 
 # An encoder, and its columns for one fold's rows.
@@ -111,6 +114,25 @@ def _widened(raw: TrainingData, fold: Fold, made: Sequence[Made]) -> Derivation:
         folds=[fold],
     )
     return Derivation([encoder for encoder, _ in made], widened)
+
+
+def work(spec: Single, data: TrainingData, rows: int) -> Work:
+    """Of the columns that a spec asks for. `data` is `using` it."""
+    if not (columns := data.derived_width.numbers):
+        return {}
+    pairs = data.derived_width.indicators
+    return {
+        "derived.ranked_cell": rows * len(data.features),
+        "derived.cross": columns - pairs,
+        "derived.cross_cell": rows * (columns - pairs),
+        "derived.pair_cell": rows * pairs,
+    }
+
+
+def stored_bytes(spec: Single, data: TrainingData) -> float:
+    """About what they add to the graph."""
+    cells = work(spec, data.using(spec), len(data.final.train)).get("derived.cross_cell", 0)
+    return CROSS_CELL_BYTES * cells
 
 
 def _wanted(spec: Single, data: TrainingData) -> dict[Hashable, Callable[..., DerivedEncoder]]:

@@ -75,13 +75,16 @@ def positions_in(known: Floats | Ints, values: Floats | Ints) -> Ints:
 
 def export_positions(graph: Graph, known: Floats | Ints, values: str) -> str:
     """As `positions_in`."""
+    # Lists of whole numbers are stored in as few bytes as each needs.
+    whole = np.issubdtype(known.dtype, np.integer)
+    keys = (
+        {"keys_int64s": known.tolist()}
+        if whole
+        else {"keys_tensor": numpy_helper.from_array(known)}
+    )
+    positions = list(range(len(known)))
     return graph.op(
-        "LabelEncoder",
-        values,
-        domain=ML,
-        keys_tensor=numpy_helper.from_array(known),
-        values_tensor=numpy_helper.from_array(np.arange(len(known))),
-        default_tensor=numpy_helper.from_array(np.array([len(known)])),
+        "LabelEncoder", values, domain=ML, **keys, values_int64s=positions, default_int64=len(known)
     )
 
 

@@ -8,14 +8,12 @@ import numpy as np
 from engine.data.shape import Shape
 from engine.data.training_data import TrainingData
 from engine.families.base import DOUBLE, SINGLE, Changes, Family, FitBatch, Fitter
-from engine.families.trees import NODE_BYTES, stages
-from engine.search.auto.sizer import Sizer, pick
+from engine.families.boosting import proposals
+from engine.families.trees import LEAF_BYTES, NODE_BYTES, stages
+from engine.search.auto.sizer import Sizer
 from engine.search.costs import Work
 from schemas.candidates import Boosting
 
-# For `auto`: the shares of a run's length that are scored, and the range of learning rates.
-STAGES = (0.12, 0.22, 0.38, 0.62, 1.0)
-SLOWEST_RATE, FASTEST_RATE = 0.02, 0.3
 # The most that a fit keeps of its leaves' histograms. Beyond it, they are counted again.
 HISTOGRAM_BYTES = 2**28
 # A leaf in LightGBM's model.
@@ -34,6 +32,7 @@ class BoostingFamily(Family[Boosting]):
     shared_parameter = "iterations"
     gains_with_length = True
     suits_large_tables = True
+    parameter_bytes = LEAF_BYTES
 
     def fitter(self) -> Fitter[Boosting]:
         try:
@@ -89,32 +88,15 @@ class BoostingFamily(Family[Boosting]):
         return [self.with_penalty(spec, max(spec.lambda_, 3) * factor) for factor in (10, 100)]
 
     def first_answer(self, sizer: Sizer) -> list[Boosting]:
-        return _sized(_usual(sizer, leaves=12, leaf_rows=10), sizer, distance=10)
+        return proposals.first_answer(sizer)
 
     def probes(self, sizer: Sizer) -> Iterator[list[Boosting]]:
-        deep = int(np.clip(sizer.rows / 200, 12, 64))
-        yield _sized(_usual(sizer, deep, leaf_rows=5), sizer, distance=22)
-        yield _sized(_usual(sizer, deep, leaf_rows=3, thresholds=4), sizer, distance=30)
-        yield _sized(_usual(sizer, leaves=4, leaf_rows=5, thresholds=30), sizer, distance=40)
+        return proposals.probes(sizer)
 
     def neighbour(
         self, spec: Boosting, cut_short: bool, sizer: Sizer, random: np.random.Generator
     ) -> list[Boosting]:
-        varied = spec.replace(
-            max_leaves=int(np.clip(round(spec.max_leaves * pick(random, 0.6, 1, 1, 1.5)), 2, 512)),
-            min_leaf_rows=pick(random, 2, 3, 5, 10),
-            lambda_=pick(random, 0.5, 1.0, 3.0, 8.0),
-            tree_features=pick(random, 0.5, 0.65, 0.8),
-        )
-        if spec.random_thresholds:
-            thresholds = min(100, max(1, round(spec.random_thresholds * pick(random, 0.5, 1, 2))))
-        else:
-            thresholds = pick(random, 0, 0, 60)
-        distance = spec.learning_rate * spec.iterations * (3 if cut_short else 1.8)
-        proposal = _sized(varied.replace(random_thresholds=thresholds), sizer, distance)
-        # A much coarser run than the one that it varies would add nothing.
-        coarse = proposal and proposal[0].learning_rate > max(0.12, 1.5 * spec.learning_rate)
-        return [] if coarse and not cut_short else proposal
+        return proposals.neighbour(spec, cut_short, sizer, random)
 
 
 def _bins(spec: Boosting) -> int:
@@ -130,21 +112,6 @@ def feature_share(spec: Boosting) -> float:
     if not spec.random_thresholds:
         return spec.tree_features
     return float(1 - (1 - min(spec.tree_features, MOST_COVERAGE)) ** (1 / COPIES))
-
-
-def _usual(sizer: Sizer, leaves: int, leaf_rows: int, thresholds: int = 0) -> Boosting:
-    spec = Boosting(max_leaves=leaves, min_leaf_rows=leaf_rows, random_thresholds=thresholds)
-    return spec.replace(lambda_=2.0, tree_features=0.7, features=sizer.features)
-
-
-def _sized(spec: Boosting, sizer: Sizer, distance: float) -> list[Boosting]:
-    """`distance` is rate × iterations: how far to go. More time buys smaller steps."""
-    iterations = sizer.affordable(spec, "iterations", max(20, distance / SLOWEST_RATE))
-    if iterations < 8:
-        return []
-    rate = float(f"{min(FASTEST_RATE, distance / iterations):.2g}")
-    counts = sorted({max(1, round(share * iterations)) for share in STAGES})
-    return [spec.replace(learning_rate=rate, iterations=count) for count in counts]
 
 
 FAMILY = BoostingFamily()

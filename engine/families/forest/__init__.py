@@ -1,25 +1,27 @@
 """Random forests and extremely randomised trees."""
 
 from collections.abc import Iterator, Sequence
-from math import log2
+from math import ceil, log2
 
 import numpy as np
 
 from engine.data.shape import Shape
 from engine.data.training_data import TrainingData
 from engine.families.base import DOUBLE, SINGLE, Change, Changes, Family, FitBatch, Fitter
-from engine.families.trees import NODE_BYTES, stages
+from engine.families.trees import LEAF_BYTES, NODE_BYTES, stages
 from engine.search.auto.sizer import Sizer, pick
 from engine.search.costs import Work
 from schemas.candidates import MOST_COUNT, Forest
 
 # For `auto`.
-FEWEST_TREES = 20
+FEWEST_TREES, ENOUGH_TREES = 20, 60
+MOST_LEAVES = 600_000
 
 
 class ForestFamily(Family[Forest]):
     always_named = ("trees",)
     penalty = "min_leaf_rows"
+    parameter_bytes = LEAF_BYTES
 
     def fitter(self) -> Fitter[Forest]:
         from engine.families.forest import fitting
@@ -77,12 +79,16 @@ class ForestFamily(Family[Forest]):
         share = 0.5 if sizer.data.classes else 0.7
         spec = Forest(extra_random=True, max_features=share, features=sizer.features)
         yield _sized(spec, sizer, most_trees=150)
+        if paired := sizer.paired(spec.replace(max_features=0.25, min_leaf_rows=2), most=6):
+            yield _sized(paired, sizer, most_trees=150)
+        bagged = spec.replace(extra_random=False, max_features=0.3, min_leaf_rows=3)
+        yield _sized(bagged, sizer, most_trees=150)
 
     def neighbour(
         self, spec: Forest, cut_short: bool, sizer: Sizer, random: np.random.Generator
     ) -> list[Forest]:
         varied = spec.replace(
-            max_features=pick(random, 0.3, 0.5, 0.8),
+            max_features=pick(random, 0.3, 0.5, 0.8) / (2 if spec.paired_columns else 1),
             min_leaf_rows=pick(random, 1, 2, 5),
             extra_random=pick(random, True, True, False),
         )
@@ -95,7 +101,10 @@ def features_tried(spec: Forest, width: int, classes: int) -> int:
 
 
 def _sized(spec: Forest, sizer: Sizer, most_trees: int) -> list[Forest]:
-    trees = sizer.affordable(spec, "trees", most_trees)
+    """Larger leaves keep the model small enough to serve, where fewer trees would be too few."""
+    leaf_rows = max(spec.min_leaf_rows, ceil(ENOUGH_TREES * sizer.rows / MOST_LEAVES))
+    spec = spec.replace(min_leaf_rows=leaf_rows)
+    trees = sizer.affordable(spec, "trees", min(most_trees, MOST_LEAVES * leaf_rows / sizer.rows))
     return [spec.replace(trees=trees)] if trees >= FEWEST_TREES else []
 
 

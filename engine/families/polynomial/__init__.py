@@ -1,11 +1,12 @@
 """Exact ridge and logistic regression on scaled polynomial terms."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import log10
 
 import numpy as np
 
-from engine.data.shape import Shape
+from engine.data.shape import Shape, Width
 from engine.data.training_data import TrainingData
 from engine.families.base import DOUBLE, Change, Changes, Excess, Family, FitBatch, Fitter
 from engine.families.polynomial import fitting, work
@@ -83,11 +84,15 @@ class PolynomialFamily(Family[Polynomial]):
 
     def first_answer(self, sizer: Sizer) -> list[Polynomial]:
         line = Polynomial(features=sizer.features)
-        return _sized(line, sizer) or [line.replace(lambda_=LAMBDAS[1])]
+        # The time for first answers is meant for the others.
+        quick = replace(sizer, seconds=sizer.seconds / 10)
+        return _sized(line, quick) or [line.replace(lambda_=LAMBDAS[1])]
 
     def probes(self, sizer: Sizer) -> Iterator[list[Polynomial]]:
-        yield _sized(Polynomial(knots=6, features=sizer.features), sizer)
         yield _sized(Polynomial(degree=2, knots=3, features=sizer.features), sizer)
+        yield _sized(Polynomial(knots=6, features=sizer.features), sizer)
+        if crossed := sizer.crossed(Polynomial(features=sizer.features), most=5):
+            yield _sized(crossed, sizer)
 
     def neighbour(
         self, spec: Polynomial, cut_short: bool, sizer: Sizer, random: np.random.Generator
@@ -97,7 +102,8 @@ class PolynomialFamily(Family[Polynomial]):
 
 
 def _sized(spec: Polynomial, sizer: Sizer) -> list[Polynomial]:
-    too_wide = term_count(spec, sizer.width) > min(MOST_TERMS, sizer.rows)
+    width = Width.total([sizer.width, sizer.data.using(spec).derived_width])
+    too_wide = term_count(spec, width) > min(MOST_TERMS, sizer.rows)
     if too_wide or sizer.cost(spec) > sizer.seconds:
         return []
     return [spec.replace(lambda_=each) for each in LAMBDAS]

@@ -22,6 +22,11 @@ def run_key(spec: Single) -> str:
     return spec.replace(**{varied: 1}).key if varied else spec.key
 
 
+def kind(spec: Single) -> tuple[object, ...]:
+    """Equal for specs that tend to make the same mistakes."""
+    return spec.family, bool(spec.crossed_columns), bool(spec.paired_columns)
+
+
 @dataclass(frozen=True)
 class Run:
     specs: dict[str, Single]

@@ -40,12 +40,14 @@ class Schedule:
         self._exports = {name: pace.export(spec) for name, spec in members.items()}
         self._units: list[tuple[Unit, float]] = []
 
-    def admit(self, units: Sequence[Unit], instead_of: str | None = None) -> bool:
-        """One run's units. It is expected to join the blend, perhaps in another member's place."""
+    def admit(
+        self, units: Sequence[Unit], instead_of: str | None = None, chance: float = JOINING
+    ) -> bool:
+        """One run's units. It may join the blend, perhaps in another member's place."""
         exports = {name: cost for name, cost in self._exports.items() if name != instead_of}
         if exports.keys().isdisjoint(units[0].candidates):
             name, longest = list(units[0].candidates.items())[-1]
-            exports[name] = JOINING * self._pace.export(longest)
+            exports[name] = chance * self._pace.export(longest)
         timed = self._units + [(unit, self._pace.unit(unit)) for unit in units]
         fitting = self._pace.wall([seconds for _, seconds in timed])
         if fitting + self._pace.wall(list(exports.values())) > self._left:

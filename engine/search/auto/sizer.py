@@ -1,18 +1,28 @@
 """Sizing `auto`'s proposals to the table and the time."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 
+from engine.data import derived
 from engine.data.dense_inputs import DenseInputs
+from engine.data.derived.levels import Discrete
 from engine.data.encoders.text import text_columns, words_width
 from engine.data.shape import Width
 from engine.data.training_data import TrainingData
+from engine.search import costs
 from schemas.candidates import Single
 
 Value = TypeVar("Value")
+Spec = TypeVar("Spec", bound=Single)
+
+# Derived columns may take this share of a fit's time. So many cells of crosses make about 25 MB
+# of graph, and their columns for three folds fit in a worker's cache.
+DERIVING_SHARE = 0.3
+MOST_DERIVED_CELLS = 6e6
 
 
 @dataclass(frozen=True)
@@ -24,17 +34,40 @@ class Sizer:
     # What one fit on `data.final` may take, and its estimate for a spec.
     seconds: float
     cost: Callable[[Single], float]
+    # By family, the best spec of its first answer, once that is fitted.
+    first_answers: Mapping[str, Single] = field(default_factory=dict)
 
     @property
     def rows(self) -> int:
         return len(self.data.final.train)
 
-    @property
+    @cached_property
     def width(self) -> Width:
         """As fitted on a sample, which is often well below the most that it could be."""
         raw = DenseInputs.fit(self.data, self.data.folds[0].train_sample).width
         words = [words_width(self.data.classes) for _ in text_columns(self.data.table)]
         return Width.total([raw, *words])
+
+    def crossed(self, spec: Spec, most: int) -> Spec | None:
+        """With as many crossed columns as there is time and room for. None if that is under two."""
+        if not self._may_derive(spec.replace(counts=True, crossed_columns=2)):
+            return None
+        table, sample = self.data.table, self.data.folds[0].train_sample
+        discrete = sum(Discrete.fit(table, name, sample) is not None for name in table.columns)
+        counts = range(min(most, discrete), 1, -1)
+        wider = (spec.replace(counts=True, crossed_columns=count) for count in counts)
+        return next(filter(self._may_derive, wider), None)
+
+    def paired(self, spec: Spec, most: int) -> Spec | None:
+        counts = range(min(most, self.width.numbers), 1, -1)
+        wider = (spec.replace(paired_columns=count) for count in counts)
+        return next(filter(self._may_derive, wider), None)
+
+    def _may_derive(self, spec: Single) -> bool:
+        data = self.data.using(spec)
+        seconds = costs.seconds(derived.work(spec, data, self.rows))
+        small = self.rows * data.derived_width.numbers <= MOST_DERIVED_CELLS
+        return small and seconds <= DERIVING_SHARE * self.seconds
 
     def affordable(self, spec: Single, length: str, most: float) -> int:
         """How many iterations, trees or epochs fit in the time."""
