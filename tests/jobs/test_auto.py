@@ -72,3 +72,12 @@ def test_each_auto_in_a_spec_searches_its_own_features(client):
     } <= tried
     for spec in fitted:
         assert len({tuple(member["features"]) for member in spec.get("members", [spec])}) == 1
+
+
+def test_with_a_shuffled_target_the_cv_error_is_not_clearly_below_the_baselines(client):
+    random = np.random.default_rng(0)
+    table = mixed_table(1500).assign(shop=random.integers(200, size=1500).astype(str))
+    table = table.assign(shop="s" + table.shop, y=random.permutation(table.y))
+    result = client.succeed(table, target="y", time_limit=4, diagnose=False)["result"]
+    assert result["selected"]["cv_error"] > 0.99 * result["baseline"]["cv_error"]
+    assert "no_better_than_baseline" in [each["code"] for each in result["findings"]]

@@ -8,6 +8,7 @@ import pytest
 from engine.job import Job
 from engine.rehearsal import run_here
 from engine.search.units import export_share, fit_seconds, unit_seconds
+from schemas.candidates import Boosting
 from schemas.work import Output
 from tests.inline import plan_for
 from tests.tables import mixed_table, numbers_of
@@ -58,3 +59,17 @@ def test_a_slow_machine_gets_the_same_first_proposals_and_fits_fewer():
 def test_the_same_clock_gives_the_same_search():
     first, second = (simulated(4, run)[1].model_dump() for run in (0, 1))
     assert numbers_of(first) == numbers_of(second)
+
+
+def test_a_starved_search_has_plain_boosting_and_is_no_worse():
+    job, result = simulated(12)
+    plain = Boosting().model_dump(exclude={"non_negative"})
+    [fitted] = [each for each in result.candidates if each.spec.model_dump() == plain]
+    assert fitted.state == "fitted" and result.selected.cv_error <= 1.02 * fitted.cv_error
+    assert "search_cut_short" in [each.code for each in result.findings]
+
+
+def test_a_search_with_time_to_spare_ends_with_its_blend():
+    _, result = simulated(0.5)
+    assert result.selected.spec.family == "blend"
+    assert "search_cut_short" not in [each.code for each in result.findings]
