@@ -62,7 +62,7 @@ def test_the_same_clock_gives_the_same_search():
 
 
 def test_a_starved_search_has_plain_boosting_and_is_no_worse():
-    job, result = simulated(12)
+    _, result = simulated(12)
     plain = Boosting().model_dump(exclude={"non_negative"})
     [fitted] = [each for each in result.candidates if each.spec.model_dump() == plain]
     assert fitted.state == "fitted" and result.selected.cv_error <= 1.02 * fitted.cv_error
