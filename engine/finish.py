@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -159,7 +160,7 @@ def close(
     if len(on_test):
         selected, more = test_set.score_test(selected, prepared, on_test)
         findings += more
-    if cut_short := search_cut_short(plan, result.candidates):
+    if cut_short := search_cut_short(plan, result.candidates, partial(fit_seconds, data=data)):
         findings.append(cut_short)
     update = {"selected": selected, "findings": result.findings + findings}
     result = with_test_baseline(result.model_copy(update=update), prepared)

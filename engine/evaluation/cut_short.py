@@ -1,22 +1,27 @@
 """Whether the search lost out to the clock."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from engine.evaluation.follow_up import next_job
 from engine.evaluation.leaderboard import OUT_OF_TIME
+from schemas.candidates import Single
 from schemas.results import Candidate, Finding
 from schemas.work import Plan
 
 # `auto` means to fill its time, and its last round often overruns. It is cut short when the clock
-# takes this share of the candidates that it did not itself give up on.
+# takes this share of the estimated work that it did not itself give up on.
 LOST_SHARE = 0.4
 MORE_TIME = 4
 
 
-def search_cut_short(plan: Plan, candidates: Sequence[Candidate]) -> Finding | None:
+def search_cut_short(
+    plan: Plan, candidates: Sequence[Candidate], seconds: Callable[[Single], float]
+) -> Finding | None:
     """`candidates` holds those that the spec lists, and then those that `auto` proposed."""
     requested, proposed = candidates[: len(plan.listed)], candidates[len(plan.listed) :]
-    lost, fitted = _lost(proposed), sum(each.state == "fitted" for each in proposed)
+    singles = [(each, seconds(each.spec)) for each in proposed if isinstance(each.spec, Single)]
+    lost = sum(cost for each, cost in singles if each.reason == OUT_OF_TIME)
+    fitted = sum(cost for each, cost in singles if each.state == "fitted")
     starved = lost > LOST_SHARE * (lost + fitted)
     if not starved and not _lost(requested):
         return None

@@ -99,23 +99,27 @@ def listed(fitted=0, beaten=0, late=0):
     return [plain] * fitted + [lost] * beaten + [skipped(plain)] * late
 
 
+def one_second(_):
+    return 1.0
+
+
 def test_only_losing_to_the_clock_cuts_a_search_short():
     frame = noisy_line(50)
     auto, _ = plan_for(frame, target="y", time_limit=30)
-    assert not search_cut_short(auto, listed(fitted=10, beaten=27))
-    assert not search_cut_short(auto, listed(fitted=50, late=10))
-    assert search_cut_short(auto, listed(fitted=10, late=27)).spec["time_limit"] == 120
+    assert not search_cut_short(auto, listed(fitted=10, beaten=27), one_second)
+    assert not search_cut_short(auto, listed(fitted=50, late=10), one_second)
+    assert search_cut_short(auto, listed(fitted=10, late=27), one_second).spec["time_limit"] == 120
 
     grid, _ = plan_for(frame, target="y", candidates=[LINE[0] | {"degree": [1, 2, 3, 4]}])
-    assert not search_cut_short(grid, listed(fitted=4))
-    assert search_cut_short(grid, listed(fitted=3, late=1))
+    assert not search_cut_short(grid, listed(fitted=4), one_second)
+    assert search_cut_short(grid, listed(fitted=3, late=1), one_second)
 
 
 def test_more_time_stays_within_the_operators_limit():
     plan, _ = plan_for(noisy_line(50), target="y", time_limit=30)
     near, reached = (plan.model_copy(update={"limits": Limits(max_time_limit=n)}) for n in (45, 30))
-    assert search_cut_short(near, listed(fitted=1, late=9)).spec["time_limit"] == 45
-    assert search_cut_short(reached, listed(fitted=1, late=9)).spec is None
+    assert search_cut_short(near, listed(fitted=1, late=9), one_second).spec["time_limit"] == 45
+    assert search_cut_short(reached, listed(fitted=1, late=9), one_second).spec is None
 
 
 def test_beijings_air_on_a_busy_machine_asks_for_more_time_first(shared_data):
