@@ -43,12 +43,6 @@ RATES: dict[str, float] = {
     "text.fitted": 1.1e-7,
     "text.fitted_score": 7.5e-8,
     "text.looked_up": 5.7e-8,
-    # Text, for each column and for each character.
-    "text.fit": 1e-2,
-    "text.prepared": 3e-7,
-    "text.fitted": 1.5e-7,
-    "text.fitted_score": 6e-8,
-    "text.looked_up": 6e-8,
     # Derived columns.
     "derived.ranked_cell": 5e-8,
     "derived.cross": 1.5e-4,
