@@ -176,7 +176,7 @@ def close(
     others = artifacts.candidate_transforms(board, selected.id, plan)
     files = {
         TRANSFORMS: transforms.model_dump_json(exclude_none=True).encode(),
-        ONNX_MODEL: artifacts.onnx_model(selected, members, weights, target, plan),
+        ONNX_MODEL: artifacts.onnx_model(selected, members, weights, prepared, plan),
         CANDIDATE_TRANSFORMS_FILE: others.model_dump_json(exclude_none=True).encode(),
         ROWS_FILE: artifacts.rows_file(
             prepared, predicted_rows(prepared, spec), predictions, cutoff

@@ -154,6 +154,11 @@ class Read(ReadOptions):
 
     format: str = Field(description="csv, parquet, xlsx, json or jsonl.")
     skipped_lines: int = Field(default=0, description="Titles and comments above the table.")
+    other_sheets: dict[str, list[str]] = Field(
+        default={},
+        description="Unless `sheet` was given, a workbook's other visible sheets that hold "
+        "anything, with their columns' names. A large sheet's are not read.",
+    )
     dropped_index: bool = Field(
         default=False, description="The file had a saved row index, which was left out."
     )

@@ -27,7 +27,9 @@ class NumberColumn(Schema):
 
     type: Literal["number", "datetime"]
     name: str
-    fill: float = Field(description="The training mean, which stands in for a missing cell.")
+    fill: float = Field(
+        description="Stands in for a missing cell: the training mean, or with `periods` the median."
+    )
     indicator: bool
     periods: list[float] = []
 
@@ -39,6 +41,7 @@ class CategoryColumn(Schema):
     name: str
     categories: list[str] = Field(description='Commonest first. A blank cell is "".')
     other: bool
+    fill: str | None = optional("The one of `categories` that a blank stands for.")
 
 
 FittedColumn = Annotated[NumberColumn | CategoryColumn, Field(discriminator="type")]
@@ -90,6 +93,7 @@ class Levels(Schema):
     column: str
     strings: list[str] | None = None
     numbers: list[float] | None = None
+    fill: str | float | None = optional("The one in the list that a missing cell stands for.")
 
 
 class Cross(Schema):
@@ -181,6 +185,20 @@ class CandidateTransforms(Schema):
         return cls(distinct=list(distinct.values()), positions=positions)
 
 
+class Seen(Schema):
+    """What the training rows held in one column. `predict` warns of cells that are unlike them."""
+
+    rows: int
+    blanks: bool
+    # A category's values that were pooled, and its rows whose value is alone or in neither list.
+    rare: list[str] = []
+    novel_rows: int = 0
+    # A number's extremes. Few new rows should lie outside `near`, and none outside `far`.
+    range: tuple[float, float] | None = None
+    near: tuple[float, float] | None = None
+    far: tuple[float, float] | None = None
+
+
 class ModelInput(Schema):
     name: str
     type: Literal["number", "datetime", "category", "text"]
@@ -193,6 +211,7 @@ class ModelInput(Schema):
     # As the dataset's column has them.
     unit: str | None = Field(default=None, exclude_if=not_)
     clock: Clock | None = Field(default=None, exclude_if=not_)
+    seen: Seen | None = None
 
 
 class ModelCard(Schema):

@@ -17,6 +17,7 @@ from engine.evaluation.decision import Cutoff, predicted_classes
 from engine.evaluation.leaderboard import Leaderboard
 from engine.export.final_fit import Exported
 from engine.export.onnx_model import assemble
+from engine.export.seen import seen_in
 from schemas.candidates import Blend
 from schemas.decisions import EVEN_ODDS, Threshold
 from schemas.labels import label_text
@@ -53,9 +54,10 @@ def onnx_model(
     selected: Selected,
     members: Mapping[str, Exported],
     weights: Sequence[float],
-    target: Target,
+    prepared: Prepared,
     plan: Plan,
 ) -> bytes:
+    data, target = prepared.data, prepared.target
     inputs: dict[str, ModelInput] = {}
     for column in (each for member in members.values() for each in _inputs(member)):
         known = inputs.setdefault(column.name, column)
@@ -65,7 +67,8 @@ def onnx_model(
     for read in plan.columns:
         if read.name in inputs:
             facts = {"markers": markers.get(read.name, []), "unit": read.unit, "clock": read.clock}
-            inputs[read.name] = inputs[read.name].model_copy(update=facts)
+            seen = seen_in(data.table, inputs[read.name], data.final.train)
+            inputs[read.name] = inputs[read.name].model_copy(update=facts | {"seen": seen})
     card = ModelCard(
         task="classification" if target.classes else "regression",
         inputs=list(inputs.values()),

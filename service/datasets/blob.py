@@ -1,7 +1,6 @@
 """A typed table as a dataset: its profile and its Parquet file."""
 
 import hashlib
-import math
 import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +20,7 @@ from service.datasets.formats.source import Reading, Source
 from service.datasets.profile import profile
 from service.datasets.spill import SpillBuffer
 from service.datasets.table import Table, read_table, with_codes_and_markers
+from service.datasets.totals import refuse_totals
 from service.datasets.typed import Typed
 from service.faults import suggestion
 from store.ids import new_id
@@ -32,7 +32,6 @@ _GROUP_BATCHES = 16
 _LARGEST_DICTIONARY = 2**14
 # A profile holds its whole column in memory, so longer ones are made one at a time.
 _MOST_ROWS_SIDE_BY_SIDE = 2**23
-_TOTAL = re.compile(r"(grand )?(totaa?l[es]?|sum(s|a|me|ma)?|somme|gesamt\w*|ergebnis)\b", re.I)
 
 
 def make_dataset(
@@ -41,7 +40,7 @@ def make_dataset(
     with closing(SpillBuffer()) as spill:
         table = _without_leftovers(read_table(source, reading, spill), source, reading)
         rows = sum(table.sizes)
-        _refuse_totals(table, source)
+        refuse_totals(table, source)
         table = with_codes_and_markers(table, reading, spill)
         with ThreadPoolExecutor(2) as pool:
             writing = pool.submit(_write, table, sink)
@@ -89,39 +88,6 @@ def _without_leftovers(table: Table, source: Source, reading: Reading) -> Table:
     if not kept:
         raise ProblemError("no_columns", "The table has no columns. Send rows that hold values.")
     return replace(table, columns=kept, read=table.read.model_copy(update={"dropped_index": index}))
-
-
-def _refuse_totals(table: Table, source: Source) -> None:
-    """A spreadsheet's last row may sum the others, and would be fitted as an outlier."""
-    rows, batches = sum(table.sizes), range(len(table.sizes))
-    filled = [c for c in table.columns if c.type == "number" and abs(c.numbers(-1)[-1]) > 0]
-
-    def is_sum(column: Typed) -> bool:
-        last = column.numbers(-1)[-1]
-        above = sum(np.nansum(column.numbers(batch)) for batch in batches) - last
-        return math.isclose(above, last, rel_tol=1e-4)
-
-    if rows >= 3 and _ends_in_total(table):
-        total = next(filter(is_sum, filled), None)
-    else:
-        # With no label to go by, a few small numbers could add up by chance.
-        large = [column for column in filled if abs(column.numbers(-1)[-1]) > rows]
-        clear = rows > 5 and len(large) > 1
-        total = filled[0] if clear and all(map(is_sum, filled)) else None
-    if total:
-        raise ProblemError(
-            "total_row",
-            f"At {source.place(rows - 1)}, column {quoted(total.name)} holds the total "
-            "of the rows above. Remove that row.",
-        )
-
-
-def _ends_in_total(table: Table) -> bool:
-    for column in table.columns:
-        if column.values:
-            code = int(column.codes(-1)[-1])
-            return code >= 0 and _TOTAL.match(str(column.values()[code])) is not None
-    return False
 
 
 def _write(table: Table, sink: str | pa.NativeFile) -> None:

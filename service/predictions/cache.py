@@ -1,6 +1,7 @@
 """The models that were used last, kept loaded."""
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cachetools import LRUCache, cached
@@ -12,6 +13,7 @@ from schemas.limits import Limits
 from service.datasets.formats.source import Reading, Training
 from service.predictions.model import Model
 from service.predictions.typed_json import TypedDecoder
+from service.predictions.warnings import Watch
 from store import Store
 
 # The share of `max_memory_bytes` that loaded models may take.
@@ -24,11 +26,14 @@ class Loaded:
     decoder: TypedDecoder
     training: Training
     limits: Limits
+    watches: Sequence[Watch]
 
-    def reading(self, options: ReadOptions) -> Reading:
+    def reading(self, options: ReadOptions, keep: Sequence[str]) -> Reading:
         """The caller's options, with the training types."""
         types = {column.name: column.type for column in self.model.card.columns}
-        return Reading(options.model_copy(update={"types": types}), self.limits, self.training)
+        return Reading(
+            options.model_copy(update={"types": types}), self.limits, self.training, keep
+        )
 
 
 class Models:
@@ -59,4 +64,5 @@ class Models:
         read = plan.read or Read(format="csv")
         columns = {column.name: column for column in plan.columns}
         training = Training(read, list(columns), str(plan.spec.target), columns)
-        return Loaded(model, TypedDecoder(model.card.columns), training, self._limits)
+        watches = [Watch(each, columns[each.name]) for each in model.card.columns]
+        return Loaded(model, TypedDecoder(model.card.columns), training, self._limits, watches)

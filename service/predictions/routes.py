@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 
 from schemas.predictions import NewRows, Predictions
 from service.bodies import request_body
@@ -16,6 +16,12 @@ router = APIRouter(prefix="/v1/jobs", tags=["predictions"])
 
 _EXAMPLES = {"rows": {"summary": "Two rows", "value": {"data": [{"size": 85}, {"size": None}]}}}
 _AS_CSV = {"content": {CSV: {"schema": {"type": "string"}}}}
+
+_KEEP = Query(
+    default_factory=list,
+    max_length=100,
+    description="A column to send back as it came, to join on. May be repeated.",
+)
 
 
 async def _models(request: Request) -> Models:
@@ -38,7 +44,9 @@ async def predict(
     caller: Caller,
     settings: SettingsDep,
     models: Annotated[Models, Depends(_models)],
+    keep: Annotated[list[str], _KEEP],
 ) -> Response:
     """The selected model's prediction for each row, in order. `Accept: text/csv` gives CSV."""
     media = preferred_media(request.headers.get("accept", ""))
-    return await Predictor(models, settings, job_id, caller, media).answer(request)
+    kept = list(dict.fromkeys(filter(None, map(str.strip, keep))))
+    return await Predictor(models, settings, job_id, caller, media, kept).answer(request)

@@ -1,9 +1,10 @@
 """Running a model over a table, a block of rows at a time."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
 
 import numpy as np
@@ -13,15 +14,19 @@ from engine.arrays import Array, Floats, Ints
 from engine.wording import listed
 from schemas.errors import ProblemError
 from schemas.labels import Label, label_text, match_spellings
+from schemas.predictions import RowWarning
 from schemas.transforms import ModelInput
-from service.datasets.formats.source import Reading, Source
+from service.datasets.formats.source import NoRowsError, Reading, Source
 from service.datasets.spill import Fetch, SpillBuffer
 from service.datasets.table import read_table
 from service.datasets.typed import Typed
 from service.faults import suggestion
+from service.predictions.keeping import Kept, keeping
 from service.predictions.model import Model
+from service.predictions.warnings import Watch
 
 _WHOLE = re.compile(r"(-?\d{1,30})(?:\.0+)?", re.ASCII)
+_QUOTED = re.compile("'.*'")
 _THREADS = 2
 # Enough rows to repay a thread, and few enough that their probabilities stay small.
 _SPAN_BLOCKS = 4
@@ -34,6 +39,9 @@ class Scores:
     labels: list[Label] | None
     # Each block's numbers, and the positions in `labels` that the graph chose for it.
     pieces: list[tuple[Fetch, Fetch]]
+    # With a piece for each block too.
+    kept: Kept
+    warnings: list[RowWarning]
 
     def blocks(self) -> Iterator[Floats]:
         for fetch, _ in self.pieces:
@@ -44,12 +52,24 @@ class Scores:
         return (fetch().to_numpy() for _, fetch in self.pieces)
 
 
-def score(model: Model, source: Source, reading: Reading, spill: SpillBuffer) -> Scores:
+def score(
+    model: Model,
+    source: Source,
+    reading: Reading,
+    spill: SpillBuffer,
+    watches: Sequence[Watch] = (),
+) -> Scores:
     """Every refusal comes before the first byte of an answer."""
-    table = read_table(source, reading, spill)
+    source, kept = keeping(source, reading, spill)
+    try:
+        table = read_table(source, reading, spill)
+    except NoRowsError:
+        # A lone row of words passes for a header, and must not go unanswered for that.
+        if source.names:
+            _check_columns(model, source.names, source.names)
+        return Scores(model.card.labels, [], kept, [])
     typed = {column.name: column for column in table.columns}
-    if missing := [column.name for column in model.card.columns if column.name not in typed]:
-        raise _missing_columns(missing, table.ignored)
+    _check_columns(model, typed, table.ignored)
     spellings = {
         column.name: _spellings(typed[column.name], column)
         for column in model.card.columns
@@ -83,14 +103,32 @@ def score(model: Model, source: Source, reading: Reading, spill: SpillBuffer) ->
     firsts = [0, *accumulate(table.sizes)]
     first_rows = [firsts[batch] + start for batch, start in spans]
     if len(spans) == 1:
-        return Scores(model.card.labels, list(map(run, spans, first_rows)))
-    with ThreadPoolExecutor(_THREADS) as pool:
-        return Scores(model.card.labels, list(pool.map(run, spans, first_rows)))
+        pieces = list(map(run, spans, first_rows))
+    else:
+        with ThreadPoolExecutor(_THREADS) as pool:
+            pieces = list(pool.map(run, spans, first_rows))
+    warnings = [
+        warning
+        for watch in watches
+        for warning in watch.warnings(typed[watch.name], spellings.get(watch.name))
+    ]
+    kept = {
+        name: [partial(_slice, cells[batch], start, step) for batch, start in spans]
+        for name, cells in kept.items()
+    }
+    return Scores(model.card.labels, pieces, kept, warnings)
 
 
-def _missing_columns(missing: list[str], others: list[str]) -> ProblemError:
+def _slice(cells: Fetch, start: int, rows: int) -> pa.Array:
+    return cells().slice(start, rows)
+
+
+def _check_columns(model: Model, found: Collection[str], others: Sequence[str]) -> None:
+    missing = [column.name for column in model.card.columns if column.name not in found]
+    if not missing:
+        return
     noun = "columns" if len(missing) > 1 else "column"
-    return ProblemError(
+    raise ProblemError(
         "missing_columns",
         f"The model needs the {noun} {listed(missing, 50)}, which the "
         f"rows lack.{suggestion(missing[0], others)} Add each by name, blank where it is unknown.",
@@ -105,7 +143,11 @@ def _spellings(typed: Typed, column: ModelInput) -> Array:
     positions = match_spellings(values, known)
     if -1 in positions[:-1]:
         by_number = _by_number(known)
+        # 0.1.0 left single quotes on the cells that its models learnt from.
+        in_quotes = {value[1:-1]: at for at, value in enumerate(known) if _QUOTED.fullmatch(value)}
         for index, value in enumerate(values):
+            if positions[index] < 0:
+                positions[index] = in_quotes.get(value, -1)
             if positions[index] < 0 and (whole := _WHOLE.fullmatch(value)):
                 positions[index] = by_number.get(int(whole[1]), -1)
     pairs = zip(values, positions, strict=True)

@@ -1,8 +1,8 @@
 """Answering a request for predictions."""
 
 import re
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -17,13 +17,14 @@ from schemas.predictions import NewRows
 from service.bodies import JSON, is_multipart, parse_json, read_body
 from service.datasets.formats import open_file
 from service.datasets.formats.json_rows import open_rows
-from service.datasets.formats.source import Reading, Source
+from service.datasets.formats.source import NoRowsError, Reading, Source
 from service.datasets.spill import SpillBuffer
 from service.datasets.uploads import Upload, receive
 from service.faults import validated
 from service.predictions.answers import as_csv, as_json
 from service.predictions.cache import Loaded, Models
-from service.predictions.scoring import score
+from service.predictions.scoring import Scores, score
+from service.predictions.warnings import as_headers
 
 CSV = "text/csv"
 # A longer answer is streamed.
@@ -37,6 +38,7 @@ class Predictor:
     job_id: str
     owner: str
     media: str
+    keep: Sequence[str]
 
     async def answer(self, request: Request) -> Response:
         if not is_multipart(request):
@@ -47,26 +49,34 @@ class Predictor:
 
     def _from_json(self, raw: bytes) -> Response:
         loaded = self.models.get(self.job_id, self.owner)
-        reading = loaded.reading(ReadOptions())
-        source = loaded.decoder.open(raw) or open_rows(_rows(parse_json(raw, self.limits)), reading)
+        reading = loaded.reading(ReadOptions(), self.keep)
+        source = None if self.keep else loaded.decoder.open(raw)
+        source = source or open_rows(_rows(parse_json(raw, self.limits)), reading)
         return self._respond(loaded, source, reading)
 
     def _from_upload(self, loaded: Loaded, upload: Upload) -> Response:
-        reading = loaded.reading(upload.options)
-        return self._respond(loaded, open_file(upload.path, reading), reading)
+        reading = loaded.reading(upload.options, self.keep)
+        try:
+            source = open_file(upload.path, reading)
+        except NoRowsError:
+            source = open_rows([], reading)
+        return self._respond(loaded, source, reading)
 
     def _respond(self, loaded: Loaded, source: Source, reading: Reading) -> Response:
-        chunks = self._chunks(loaded, source, reading)
+        with ExitStack() as cleanup:
+            spill = cleanup.enter_context(closing(SpillBuffer()))
+            scores = score(loaded.model, source, reading, spill, loaded.watches)
+            chunks = self._chunks(scores, cleanup.pop_all())
+        headers = as_headers(scores.warnings) if self.media == CSV else None
         first, size = [], 0
         for chunk in chunks:
             first.append(chunk)
             if (size := size + len(chunk)) > _WHOLE_BYTES:
-                return StreamingResponse(chain(first, chunks), media_type=self.media)
-        return Response(b"".join(first), media_type=self.media)
+                return StreamingResponse(chain(first, chunks), 200, headers, self.media)
+        return Response(b"".join(first), 200, headers, self.media)
 
-    def _chunks(self, loaded: Loaded, source: Source, reading: Reading) -> Iterator[bytes]:
-        with closing(SpillBuffer()) as spill:
-            scores = score(loaded.model, source, reading, spill)
+    def _chunks(self, scores: Scores, cleanup: ExitStack) -> Iterator[bytes]:
+        with cleanup:
             yield from as_csv(scores) if self.media == CSV else as_json(scores)
 
 

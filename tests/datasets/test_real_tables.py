@@ -26,4 +26,6 @@ def test_a_real_table_uploads_with_no_options_and_runs_a_job(client, shared_data
     answer = client.post(
         f"/v1/jobs/{job['id']}/predict", files=file, headers={"Accept": "text/csv"}
     )
-    assert answer.text.count("\n") == 1 + facts["rows"]
+    lines = file["file"].splitlines()
+    only_separators = sum(set(line) == set(facts["separator"].encode()) for line in lines)
+    assert answer.text.count("\n") == 1 + facts["rows"] + only_separators

@@ -98,16 +98,16 @@ def test_many_rows_keep_their_order(client, job):
     ("rows", "code", "text"),
     [
         (
-            [{"Size": 1, "kind": "flat"}],
+            [{"Sizes": 1, "kind": "flat"}],
             "missing_columns",
-            "'size', which the rows lack. Did you mean 'Size'?",
+            "'size', which the rows lack. Did you mean 'Sizes'?",
         ),
-        (b"a,b\n1,2\n", "missing_columns", "'size', 'kind'"),
+        (b"a,b\n1,2\n", "missing_columns", "'size' and 'kind'"),
         (b"size,kind\n1,flat\nbig,flat\n", "stray_value", "line 3, column 'size'"),
         ([{"size": 1, "kind": "flat"}, {"size": True}], "stray_value", "row 2, column 'size'"),
         ([{"size": 1.7e308, "kind": "flat"}], "prediction_overflow", "row 1"),
         ([{"size": 1, "kind": "flat"}, 5], "not_a_table", "Row 2"),
-        ([], "invalid_request", "/data"),
+        (b"flat,big\n", "missing_columns", "'size' and 'kind'"),
     ],
 )
 def test_rows_that_cannot_be_scored_are_named(client, job, rows, code, text):

@@ -69,7 +69,7 @@ class CrossEncoder(DerivedEncoder):
     ) -> "CrossEncoder":
         """Pairs and triples of the `crossed` most useful columns, and with `counts` each alone."""
         table = data.table
-        found = {name: each for name in table.columns if (each := Discrete.fit(table, name, train))}
+        found = {name: each for name in table.columns if (each := Discrete.fit(data, name, train))}
         codes = {name: column.codes(table, train) for name, column in found.items()}
         ranked = sorted(found, key=lambda name: -usefulness(data, train, codes[name]))
         # In the table's order, so that a combination has one name however it was reached.

@@ -8,6 +8,7 @@ from onnx import numpy_helper
 from engine.arrays import Floats, Ints
 from engine.data.derived.base import derived_name
 from engine.data.encoders.category import CategoryEncoder
+from engine.data.encoders.number import weighted_median
 from engine.data.spellings import usual_spellings
 from engine.data.table import Table
 from engine.data.training_data import TrainingData
@@ -29,16 +30,21 @@ class Discrete:
     levels: Levels
 
     @classmethod
-    def fit(cls, table: Table, name: str, train: Ints) -> "Discrete | None":
+    def fit(cls, data: TrainingData, name: str, train: Ints) -> "Discrete | None":
         """None for a column whose values hardly repeat."""
+        table = data.table
+        has_blanks = table.blanks(name)[train].any()
         if table.holds_strings(name):
             strings = list(usual_spellings(table.category(name), train))[:MOST_LEVELS]
-            return cls(Levels(column=name, strings=strings))
-        values = np.unique(table.numbers(name)[train])
-        values = values[~np.isnan(values)]
+            encoder = cls(Levels(column=name, strings=strings))._as_category()
+            typical = None if has_blanks else encoder.typical_value(data, train)
+            return cls(Levels(column=name, strings=strings, fill=typical))
+        cells = table.numbers(name)[train]
+        values = np.unique(cells[~np.isnan(cells)])
         if not 0 < len(values) <= min(len(train) / ROWS_FOR_A_VALUE, MOST_LEVELS):
             return None
-        return cls(Levels(column=name, numbers=values.tolist()))
+        median = None if has_blanks else weighted_median(cells, data.weights[train])
+        return cls(Levels(column=name, numbers=values.tolist(), fill=median))
 
     @property
     def size(self) -> int:
@@ -51,20 +57,28 @@ class Discrete:
     def codes(self, table: Table, rows: Ints) -> Ints:
         if self.levels.numbers is None:
             return self._as_category().codes(table, rows)
-        return positions_in(np.array(self.levels.numbers), table.numbers(self.levels.column)[rows])
+        cells = table.numbers(self.levels.column)[rows]
+        cells[np.isnan(cells)] = self._number_fill
+        return positions_in(np.array(self.levels.numbers), cells)
 
     def export(self) -> Graph:
         graph = Graph(self.value_name)
         if self.levels.numbers is None:
             codes = self._as_category().export_codes(graph)
         else:
-            codes = export_positions(graph, np.array(self.levels.numbers), self.levels.column)
+            cells = graph.filled(self.levels.column, self._number_fill)
+            codes = export_positions(graph, np.array(self.levels.numbers), cells)
         graph.output(codes, self.value_name)
         return graph
 
+    @property
+    def _number_fill(self) -> float:
+        return np.nan if self.levels.fill is None else float(self.levels.fill)
+
     def _as_category(self) -> CategoryEncoder:
         name, strings = self.levels.column, self.levels.strings or []
-        return CategoryEncoder(CategoryColumn(name=name, categories=strings, other=True))
+        fill = None if self.levels.fill is None else str(self.levels.fill)
+        return CategoryEncoder(CategoryColumn(name=name, categories=strings, other=True, fill=fill))
 
 
 def positions_in(known: Floats | Ints, values: Floats | Ints) -> Ints:

@@ -64,7 +64,7 @@ class Encoder(ABC, Generic[Column]):
 
     @property
     def fills(self) -> list[float]:
-        """For each of its numbers, the training mean, which stands in for a missing cell."""
+        """For each of its numbers, the mean or the like, which stands in for a missing cell."""
         return []
 
     @abstractmethod

@@ -1,5 +1,6 @@
-"""A column of strings that repeat. A blank is a value like any other."""
+"""A column of strings that repeat. A blank is a value, if the training rows have one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -38,7 +39,33 @@ class CategoryEncoder(Encoder[CategoryColumn]):
     def fit(cls, data: TrainingData, name: str, train: Ints, most_categories: int) -> Self:
         counts, fewest = usual_spellings(data.table.category(name), train), fewest_rows(len(train))
         kept = [value for value, rows in counts.items() if rows >= fewest][:most_categories]
-        return cls(CategoryColumn(name=name, categories=kept, other=len(kept) < len(counts)))
+        column = CategoryColumn(name=name, categories=kept, other=len(kept) < len(counts))
+        if "" in counts:
+            return cls(column)
+        return cls(column.model_copy(update={"fill": cls(column).typical_value(data, train)}))
+
+    def typical_value(self, data: TrainingData, train: Ints) -> str | None:
+        """The middle row's, with the values in the order of their mean target. None for a rare one.
+
+        The commonest values can all lean one way, and a row of those is far from typical. Only many
+        classes have no order, and take the commonest.
+        """
+        codes, weights = self.codes(data.table, train), data.weights[train]
+        totals = np.bincount(codes, weights)
+        position = totals.argmax()
+        if data.classes <= 2:
+            sums = np.bincount(codes, weights * data.y[train])
+            order = np.argsort(sums / np.where(totals > 0, totals, 1), kind="stable")
+            position = order[np.searchsorted(totals[order].cumsum(), totals.sum() / 2)]
+        known = self.column.categories
+        return known[position] if position < len(known) else None
+
+    def _positions(self, values: Sequence[str]) -> Ints:
+        """In `categories`, or one past the last for a rare or unseen value."""
+        known, fill = self.column.categories, self.column.fill or ""
+        positions = np.array(match_spellings((value or fill for value in values), known), np.intp)
+        positions[positions < 0] = len(known)
+        return positions
 
     @classmethod
     def fit_for_trees(cls, data: TrainingData, name: str, train: Ints) -> TreeEncoder:
@@ -54,13 +81,11 @@ class CategoryEncoder(Encoder[CategoryColumn]):
         np.equal(np.arange(len(indicators))[:, None], self.codes(table, rows), out=indicators)
 
     def one_hot(self, table: Table) -> OneHot:
-        cells, known = table.category(self.column.name), self.column.categories
-        positions = np.array(match_spellings(cells.values, known), np.intp)
-        positions[positions < 0] = len(known)
-        return OneHot(cells.codes, positions, self.width.indicators)
+        cells = table.category(self.column.name)
+        return OneHot(cells.codes, self._positions(cells.values), self.width.indicators)
 
     def codes(self, table: Table, rows: Ints) -> Ints:
-        """Each row's position in `categories`, or one past the last for a rare or unseen value."""
+        """Each row's position, as in `one_hot`."""
         one_hot = self.one_hot(table)
         return one_hot.positions[one_hot.cells[rows]]
 
@@ -74,8 +99,8 @@ class CategoryEncoder(Encoder[CategoryColumn]):
         known = self.column.categories
         cases = (str, str.lower, str.upper, str.title, str.capitalize)
         values = [*known, *ANSWERS] if holds_answers(known) else known
-        spellings = list(dict.fromkeys(case(value) for case in cases for value in values)) or [""]
-        positions = dict(zip(spellings, match_spellings(spellings, known), strict=True))
+        spellings = list(dict.fromkeys(case(value) for case in cases for value in [*values, ""]))
+        positions = dict(zip(spellings, self._positions(spellings).tolist(), strict=True))
         # pandas writes the code 60615 as 60615.0 in a column with blanks.
         codes = {f"{value}.0": at for at, value in enumerate(known) if value.isdecimal()}
         positions = codes | positions
@@ -84,7 +109,7 @@ class CategoryEncoder(Encoder[CategoryColumn]):
             self.column.name,
             domain=ML,
             keys_strings=list(positions),
-            values_int64s=[len(known) if at < 0 else at for at in positions.values()],
+            values_int64s=list(positions.values()),
             default_int64=len(known),
         )
 

@@ -6,14 +6,16 @@ import numpy as np
 
 from engine.arrays import Floats, Ints
 from engine.data.encoders.base import TreeEncoder
-from engine.data.encoders.number import NumberEncoder, NumberForTrees
+from engine.data.encoders.number import NumberEncoder, NumberForTrees, weighted_median
 from engine.data.shape import Width
 from engine.data.table import Table
 from engine.data.training_data import TrainingData
 from engine.export.graph import Graph
+from schemas.transforms import NumberColumn
 
 DAY = 86_400.0
-PERIODS = (DAY, 7 * DAY, 365.2425 * DAY)
+YEAR = 365.2425 * DAY
+PERIODS = (DAY, 7 * DAY, YEAR)
 
 
 class DatetimeEncoder(NumberEncoder):
@@ -33,8 +35,7 @@ class DatetimeEncoder(NumberEncoder):
         span = np.ptp(dates) if len(dates) else 0.0
         # A cycle must come round in the data, and the dates must fall at different points of it.
         periods = [period for period in PERIODS if span >= period and np.ptp(dates % period) > 0]
-        column = NumberEncoder.fit(data, name, train).column
-        return cls(column.model_copy(update={"type": "datetime", "periods": periods}))
+        return cls(with_cycles(data, name, train, periods).model_copy(update={"type": "datetime"}))
 
     @classmethod
     def fit_for_trees(cls, data: TrainingData, name: str, train: Ints) -> TreeEncoder:
@@ -63,6 +64,15 @@ class DatetimeEncoder(NumberEncoder):
         # onnxruntime has a sine in float64, but not in every release a cosine.
         phases = graph.constant([0, np.pi / 2] * len(column.periods))
         return [graph.op("Sin", graph.op("Add", angles, phases)), *missing]
+
+
+def with_cycles(data: TrainingData, name: str, train: Ints, periods: list[float]) -> NumberColumn:
+    column = NumberEncoder.fit(data, name, train).column
+    if not periods:
+        return column
+    # The mean of office hours may fall on a Sunday night, where the model has learnt nothing.
+    fill = weighted_median(data.table.numbers(name)[train], data.weights[train])
+    return column.model_copy(update={"periods": periods, "fill": fill})
 
 
 class DatetimeForTrees(NumberForTrees):

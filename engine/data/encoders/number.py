@@ -15,10 +15,14 @@ from schemas.transforms import ModelInput, NumberColumn
 
 # A look at this many rows shows that nearly every column varies.
 GLANCE_ROWS = 16
+# Missing cells are learnt from if they are this many, or this share of the rows. Seven among
+# thousands, all of one label by chance, would otherwise decide every row that has one.
+ENOUGH_MISSING = 20
+ENOUGH_MISSING_SHARE = 0.005
 
 
 class NumberEncoder(Encoder[NumberColumn]):
-    """The filled number, and an indicator of missing cells if the training rows had any."""
+    """The filled number, and an indicator of missing cells if the training rows had enough."""
 
     @classmethod
     def widest(cls, distinct: int, has_missing: bool, classes: int) -> Width:
@@ -36,10 +40,12 @@ class NumberEncoder(Encoder[NumberColumn]):
     def fit(cls, data: TrainingData, name: str, train: Ints, most_categories: int = 0) -> Self:
         values, weights = data.table.numbers(name)[train], data.weights[train]
         missing = np.isnan(values)
-        if has_missing := bool(missing.any()):
+        count = np.count_nonzero(missing)
+        if count:
             values, weights = values[~missing], weights[~missing]
+        indicator = bool(count >= min(ENOUGH_MISSING, ENOUGH_MISSING_SHARE * len(train)))
         fill = _mean(values, weights)
-        return cls(NumberColumn(type="number", name=name, fill=fill, indicator=has_missing))
+        return cls(NumberColumn(type="number", name=name, fill=fill, indicator=indicator))
 
     @classmethod
     def fit_for_trees(cls, data: TrainingData, name: str, train: Ints) -> TreeEncoder:
@@ -80,12 +86,21 @@ def _mean(values: Floats, weights: Floats) -> float:
         return 0.0
     if values.min() == values.max():
         return float(values[0])
-    return float(values @ weights / weights.sum())
+    # Divided first, since a sum of values near the largest double overflows.
+    return float(values @ (weights / weights.sum()))
+
+
+def weighted_median(values: Floats, weights: Floats) -> float:
+    """One of the values, of those that are not missing."""
+    known = ~np.isnan(values)
+    if not weights[known].any():
+        return 0.0
+    return float(np.quantile(values[known], 0.5, weights=weights[known], method="inverted_cdf"))
 
 
 @dataclass(frozen=True)
 class NumberForTrees(TreeEncoder):
-    """A missing cell stays NaN only if the training rows had some for the trees to learn from."""
+    """A missing cell stays NaN only if the training rows had enough for the trees to learn from."""
 
     column: NumberColumn
 

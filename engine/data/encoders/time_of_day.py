@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.arrays import Floats, Ints
 from engine.data.encoders.base import TreeEncoder
-from engine.data.encoders.datetime import DAY, DatetimeEncoder
+from engine.data.encoders.datetime import DAY, DatetimeEncoder, with_cycles
 from engine.data.encoders.number import NumberEncoder, NumberForTrees
 from engine.data.shape import Width
 from engine.data.table import Table
@@ -28,8 +28,7 @@ class TimeOfDayEncoder(DatetimeEncoder):
 
     @classmethod
     def fit(cls, data: TrainingData, name: str, train: Ints, most_categories: int = 0) -> Self:
-        column = NumberEncoder.fit(data, name, train).column
-        return cls(column.model_copy(update={"periods": [DAY]}))
+        return cls(with_cycles(data, name, train, [DAY]))
 
     @classmethod
     def fit_for_trees(cls, data: TrainingData, name: str, train: Ints) -> TreeEncoder:

@@ -6,20 +6,19 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from chardet import detect
+from chardet import EncodingEra, detect
 
 from schemas.errors import ProblemError
-from service.datasets.formats.source import unreadable
+from service.datasets.formats.source import Reading, unreadable
 
 LONGEST_LINE = 2**24
 _BLOCK = 2**18
-# Among further code pages, a table's few accents are often taken for the wrong one.
-_USUAL = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_NUMBERS = re.compile(rb'[-0-9.,;\t\r\n" ]{4,}')
 
 
-def as_utf8(path: Path, encoding: str | None) -> tuple[Path, str]:
+def as_utf8(path: Path, reading: Reading) -> tuple[Path, str]:
     """The file itself or a converted copy beside it, and the encoding that it had."""
-    encoding = encoding or _encoding(path)
+    encoding = reading.options.encoding or reading.as_trained(_encoding(path))
     if encoding in ("utf-8", "utf-8-sig"):
         return path, encoding
     copy = path.with_name("decoded")
@@ -57,11 +56,13 @@ def _encoding(path: Path) -> str:
     """Judged on the first block that is not plain ASCII, however late that comes."""
     with path.open("rb") as file:
         blocks = iter(partial(file.read, _BLOCK), b"")
-        sample = next((block for block in blocks if b"\0" in block or not block.isascii()), None)
-        if sample is None:
-            return "utf-8"
+        sample = next((block for block in blocks if b"\0" in block or not block.isascii()), b"")
         sample += file.read(_BLOCK)
-    found = detect(sample, max_bytes=len(sample), include_encodings=_USUAL, compat_names=False)
+    # The detector knows prose. Digits and repeated cells mislead it, and so do rare code pages.
+    words = b" ".join(dict.fromkeys(_NUMBERS.split(sample)))
+    found = detect(
+        words, encoding_era=EncodingEra.MODERN_WEB, prefer_superset=True, compat_names=False
+    )
     if found["encoding"] is None:
         raise unreadable("text", "name its encoding in the form field `encoding`")
     return found["encoding"]

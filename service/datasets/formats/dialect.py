@@ -25,8 +25,11 @@ class Record:
     cells: list[str]
 
 
-def read_records(lines: Iterable[str], separator: str, skipped: int = 0) -> Iterator[Record]:
-    reader = csv.reader(islice(lines, skipped, None), delimiter=separator, skipinitialspace=True)
+def read_records(
+    lines: Iterable[str], separator: str, quote: str = '"', skipped: int = 0
+) -> Iterator[Record]:
+    rest = islice(lines, skipped, None)
+    reader = csv.reader(rest, delimiter=separator, quotechar=quote, skipinitialspace=True)
     last = skipped
     try:
         for cells in reader:
@@ -36,13 +39,16 @@ def read_records(lines: Iterable[str], separator: str, skipped: int = 0) -> Iter
         raise _open_quote(last + 1) from error
 
 
-def check_quotes(lines: Iterable[str], separator: str, skipped: int) -> None:
+def check_quotes(lines: Iterable[str], separator: str, quote: str, skipped: int) -> None:
     """Refuse a quote that runs over lines and does not end with its cell."""
-    padding = re.compile(rf'" +(?={re.escape(separator)}|\s*$)')
+    padding = re.compile(rf"{quote} +(?={re.escape(separator)}|\s*$)")
     unpadded = (
-        padding.sub('"', line) if '" ' in line else line for line in islice(lines, skipped, None)
+        padding.sub(quote, line) if f"{quote} " in line else line
+        for line in islice(lines, skipped, None)
     )
-    reader = csv.reader(unpadded, delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(
+        unpadded, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=True
+    )
     while True:
         before = reader.line_num
         try:
@@ -61,6 +67,22 @@ def _open_quote(line: int) -> ProblemError:
         f"A quote opens on line {line} and does not close at the end of a cell, so it would "
         'swallow the rows below. Close it, and write a quote inside a cell twice ("").',
     )
+
+
+def find_quote(head: list[str], separator: str) -> str:
+    """Single quotes, where they close every cell that they open, and are no rare ornament."""
+    text, between = "".join(head), re.escape(separator)
+    if "'" not in text:
+        return '"'
+    opening = rf"(?:^|(?<=[{between}\r\n])) *"
+    closed = re.compile(rf"{opening}'((?:[^'\r\n]|'')*)' *(?=[{between}\r\n]|$)")
+    cells = closed.findall(text)
+    if re.search(f"{opening}['\"]", closed.sub("", text)):
+        return '"'
+    are_many = len(cells) >= len(head) / 4
+    are_needed = any(separator in cell for cell in cells)
+    are_names = all(closed.fullmatch(name) for name in head[0].strip().split(separator))
+    return "'" if are_many or are_needed or are_names else '"'
 
 
 def find_separator(head: list[str]) -> str:

@@ -1,5 +1,6 @@
 """Rows of Python values under a header or none: a sheet, or a JSON list of lists."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from schemas.datasets import Read
 from schemas.errors import ProblemError
 from service.datasets.formats.layout import find_layout
+from service.datasets.formats.notes import TAIL_ROWS, table_end
 from service.datasets.formats.objects import as_cells, as_text
 from service.datasets.formats.source import Batch, Reading, Source
 
@@ -16,15 +18,24 @@ _BATCH_CELLS = 2**20
 
 def open_grid(grid: Callable[[], Iterable[Sequence[Any]]], read: Read, reading: Reading) -> Source:
     """`grid` gives the rows from the first on, with None for a blank cell."""
-    head = [[as_text(cell).strip() for cell in row] for row in islice(grid(), _HEAD_ROWS)]
+    head = list(map(_texts, islice(grid(), _HEAD_ROWS)))
     layout = find_layout(head, reading)
-    names, skipped = layout.names, layout.start + 1 if layout.header else layout.start
+    names, skipped = layout.names, layout.body
     reading.check_names(names, f"row {layout.start + 1}")
-    # JSON has no blank rows by accident.
-    keeps_blanks = read.format == "json" or layout.keeps_blank_rows(head, reading)
+    # JSON has no blank rows by accident, and no notes.
+    is_json = read.format == "json"
+    keeps_blanks = (
+        is_json or (reading.training and len(names) > 1) or layout.keeps_blank_rows(head, reading)
+    )
+    if not is_json and not layout.header:
+        # A sheet's margin is not part of its table.
+        skipped += next((at for at, row in enumerate(head[skipped:]) if any(row)), 0)
 
     def numbered() -> Iterator[tuple[int, Sequence[Any]]]:
-        for number, row in enumerate(islice(grid(), skipped, None), skipped + 1):
+        rows = islice(grid(), skipped, None)
+        for number, row in enumerate(rows if is_json else _without_note(rows), skipped + 1):
+            if not row and reading.training:
+                row = [None] * len(names)
             if not (row and keeps_blanks) and not any(map(str.strip, map(as_text, row))):
                 continue
             if len(row) < len(names) or any(map(as_text, row[len(names) :])):
@@ -47,4 +58,17 @@ def open_grid(grid: Callable[[], Iterable[Sequence[Any]]], read: Read, reading: 
         return f"row {next(islice(numbered(), row, None))[0]}"
 
     found = {"header": layout.header, "skipped_lines": layout.start}
-    return Source(read.model_copy(update=found), batches, place, layout.unnamed)
+    return Source(read.model_copy(update=found), batches, place, layout.unnamed, names)
+
+
+def _texts(row: Sequence[Any]) -> list[str]:
+    return [as_text(cell).strip() for cell in row]
+
+
+def _without_note(rows: Iterable[Sequence[Any]]) -> Iterator[Sequence[Any]]:
+    tail: deque[Sequence[Any]] = deque()
+    for row in rows:
+        tail.append(row)
+        if len(tail) > TAIL_ROWS:
+            yield tail.popleft()
+    yield from islice(tail, table_end(list(map(_texts, tail))))

@@ -30,6 +30,12 @@ class Layout:
     names: Sequence[str]
     unnamed: frozenset[str]
     required: int
+    header_rows: int = 1
+
+    @property
+    def body(self) -> int:
+        """The position of the first row below the header."""
+        return self.start + self.header_rows if self.header else self.start
 
     def keeps_blank_rows(self, grid: Sequence[Row], reading: Reading) -> bool:
         """Whether a blank row above a filled one needs a prediction.
@@ -49,6 +55,8 @@ def find_layout(grid: Sequence[Row], reading: Reading) -> Layout:
     """From the first rows of a file, blank ones included, with their cells trimmed."""
     positions = [position for position, row in enumerate(grid) if any(row)]
     if not positions:
+        if reading.training and (blank := _blank_row_above(grid, len(grid))) < len(grid):
+            return _headerless(blank, grid[blank], [], reading)
         raise no_rows()
     rows = [grid[position] for position in positions]
     start = _named_row(rows, reading)
@@ -59,11 +67,75 @@ def find_layout(grid: Sequence[Row], reading: Reading) -> Layout:
             header = _has_header(rows[start], rows[start + 1 :][:_BODY_ROWS], reading)
     else:
         header = True
-    first, body = rows[start], rows[start + 1 :]
-    if not header:
-        return _headerless(positions[start], first, body, reading)
-    names, unnamed = filled_names(first)
-    return Layout(positions[start], True, names, unnamed, _used(first))
+    first, body, position = rows[start], rows[start + 1 :], positions[start]
+    if reading.options.header is not False and (two := _two_rows(grid, position, reading)):
+        return two
+    if header:
+        return _headed(position, first, reading)
+    if reading.training and start == 0:
+        position = _blank_row_above(grid, position)
+    return _headerless(position, first, body, reading)
+
+
+def _blank_row_above(grid: Sequence[Row], position: int) -> int:
+    """The first row of only separators, or else `position`."""
+    return next((above for above in range(position) if len(grid[above]) > 1), position)
+
+
+def _headed(position: int, cells: Row, reading: Reading) -> Layout:
+    names, unnamed = filled_names(cells)
+    return Layout(position, True, reading.spelt(names), unnamed, _used(cells))
+
+
+def _two_rows(grid: Sequence[Row], found: int, reading: Reading) -> Layout | None:
+    """A header of groups above names, of which the row at `found` is either."""
+    for top in range(max(0, found - 1), min(found + 1, len(grid) - 1)):
+        upper, lower = grid[top : top + 2]
+        if not _are_groups(upper, lower):
+            continue
+        body = [row for row in grid[top + 2 :][:_BODY_ROWS] if any(row)]
+        pairs = _over_values(lower, body)
+        are_words = pairs and not any(is_value(cell) for cell, _ in pairs)
+        if not (are_words or (pairs and _are_headings(pairs))):
+            continue
+        layout = replace(_headed(top, _joined(upper, lower), reading), header_rows=2)
+        # A model may know the columns by the lower row alone.
+        if not reading.training or _named(layout.names, reading) >= _named(lower, reading):
+            return layout
+    return None
+
+
+def _are_groups(upper: Row, lower: Row) -> bool:
+    """A group is repeated over its columns, or else leaves blanks over all but the first."""
+    if len(upper) != len(lower) or _filled(upper) < 2:
+        return False
+    if _repeats(upper):
+        return True
+    # Blanks alone may as well follow a title, so the lower row must need the upper one.
+    spans = any(name and not group for group, name in zip(upper[1:], lower[1:], strict=True))
+    has_gap = any(group and not name for group, name in zip(upper, lower, strict=True))
+    has_twins = len(set(filter(None, lower))) < _filled(lower)
+    return spans and (has_twins or (has_gap and not any(map(is_value, upper))))
+
+
+def _repeats(row: Row) -> bool:
+    return any(cell and cell == following for cell, following in pairwise(row))
+
+
+def _joined(upper: Row, lower: Row) -> list[str]:
+    names, group, is_repeated = [], "", _repeats(upper)
+    for above, below in zip(upper, lower, strict=True):
+        if above or is_repeated or not below:
+            group = above
+        names.append(below if group == below else f"{group} {below}".strip())
+        if not below:
+            group = ""
+    return names
+
+
+def _named(row: Row, reading: Reading) -> int:
+    """How many of a model's columns the row names."""
+    return len(reading.options.types.keys() & reading.spelt(row))
 
 
 def _used(row: Row) -> int:
@@ -79,9 +151,12 @@ def _named_row(rows: Sequence[Row], reading: Reading) -> int | None:
     """The row that names most of a model's columns."""
     if reading.training is None or reading.options.header is False:
         return None
-    wanted = set(reading.options.types)
-    found = [len(wanted.intersection(row)) for row in rows]
-    return found.index(max(found)) if max(found) > len(wanted) / 2 else None
+    wanted, found = len(reading.options.types), []
+    for row in rows:
+        found.append(_named(row, reading))
+        if found[-1] == wanted:
+            break
+    return found.index(max(found)) if max(found) > wanted / 2 else None
 
 
 def _first_row(rows: Sequence[Row], positions: Sequence[int], reading: Reading) -> int:

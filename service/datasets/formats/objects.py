@@ -50,13 +50,24 @@ def batch_of_objects(rows: Sequence[Any], reading: Reading, before: int = 0) -> 
             "not_a_table",
             f'Row {number} is not an object. Write each row as {{"column": value, ...}}.',
         )
-    columns = list(_flat_columns(rows, "", reading))
-    names = filled_names([name for name, _ in columns])[0]
+    columns = list(_flat_columns(_with_spelt_keys(rows, reading), "", reading))
+    names = reading.spelt(filled_names([name for name, _ in columns])[0])
     reading.check_names(names, "the rows")
     named = zip(names, columns, strict=True)
     return Batch(
         len(rows), {n: as_cells(values) for n, (_, values) in named if reading.wants(n)}, names
     )
+
+
+def _with_spelt_keys(rows: Sequence[dict[str, Any]], reading: Reading) -> Sequence[dict[str, Any]]:
+    """Each row may have a model's column in a case of its own."""
+    if reading.training is None:
+        return rows
+    keys = set(chain.from_iterable(rows))
+    if len({key.strip().casefold() for key in keys}) == len(keys):
+        return rows
+    spelt = {own: reading.spelt(own) for own in set(map(tuple, rows))}
+    return [dict(zip(spelt[tuple(row)], row.values(), strict=True)) for row in rows]
 
 
 def _flat_columns(

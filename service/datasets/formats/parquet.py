@@ -43,7 +43,10 @@ def open_parquet(path: Path, reading: Reading) -> Source:
 
 
 def _batches(path: Path, reading: Reading) -> Iterator[Batch]:
-    with pq.ParquetFile(path, pre_buffer=False, buffer_size=2**16) as file:
+    # In nanoseconds, Spark's INT96 dates wrap round outside the years 1678 to 2261.
+    with pq.ParquetFile(
+        path, pre_buffer=False, buffer_size=2**16, coerce_int96_timestamp_unit="us"
+    ) as file:
         rows, width = file.metadata.num_rows, max(1, file.metadata.num_columns)
         reading.check_size(rows, width)
         text, categoricals = 0, _categoricals(file)
@@ -51,7 +54,7 @@ def _batches(path: Path, reading: Reading) -> Iterator[Batch]:
             table = pa.Table.from_batches([batch])
             while any(pa.types.is_struct(kind) for kind in table.schema.types):
                 table = table.flatten()
-            names = filled_names(table.column_names)[0]
+            names = reading.spelt(filled_names(table.column_names)[0])
             reading.check_names(names, "the file")
             columns = {
                 name: _cells(column.chunk(0), name in categoricals)
@@ -88,6 +91,8 @@ def _cells(cells: pa.Array, categorical: bool) -> pa.Array:
     cells.validate(full=True)
     if categorical and pa.types.is_integer(kind):
         return cells.dictionary_encode()
+    if pa.types.is_dictionary(kind) and kind.value_type != pa.string():
+        return pa.DictionaryArray.from_arrays(cells.indices, _cells(cells.dictionary, False))
     if any(test(kind) for test in _READ_AS_THEY_ARE):
         return cells
     if pa.types.is_decimal(kind) and kind.scale > 0:

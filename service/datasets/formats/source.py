@@ -1,6 +1,6 @@
 """What every format gives: named cells, in batches of rows."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -25,11 +25,12 @@ class Training:
 
 @dataclass(frozen=True)
 class Reading:
-    """How to read a table. With `training`, only the columns in `options.types` are read."""
+    """How to read a table. With `training`, only `options.types` and `keep` are read."""
 
     options: ReadOptions
     limits: Limits
     training: Training | None = None
+    keep: Sequence[str] = ()
 
     @property
     def date_format(self) -> str | None:
@@ -48,7 +49,28 @@ class Reading:
         return cells
 
     def wants(self, name: str) -> bool:
-        return self.training is None or name in self.options.types
+        if self.training is None or name in self.options.types:
+            return True
+        return any(name.casefold() == kept.casefold() for kept in self.keep)
+
+    def as_trained(self, encoding: str) -> str:
+        """A code page is the training file's, if that had one, so equal bytes are equal words."""
+        trained = self.training.read.encoding if self.training else None
+        if trained and not any(name.lower().startswith("utf") for name in (encoding, trained)):
+            return trained
+        return encoding
+
+    def spelt(self, names: Sequence[str]) -> list[str]:
+        """The names, with a wanted one in place of the only name that is it in another case."""
+        if self.training is None:
+            return list(names)
+        absent = _by_key(set(self.keep) - set(names)) | _by_key(self.options.types.keys() - names)
+        if not absent:
+            return list(names)
+        # A name that the training file had is that column, and no other.
+        spare = _by_key(name for name in names if name not in self.training.columns)
+        renamed = {spare[key]: absent[key] for key in spare.keys() & absent.keys()}
+        return [renamed.get(name, name) for name in names]
 
     def check_width(self, columns: int) -> None:
         if columns > self.limits.max_columns:
@@ -100,6 +122,16 @@ class Source:
     batches: Callable[[], Iterator[Batch]]
     place: Callable[[int], str]
     unnamed: frozenset[str] = frozenset()
+    # Where they are known before any row is read.
+    names: Sequence[str] = ()
+
+
+def _by_key(names: Iterable[str]) -> dict[str, str]:
+    """Those that differ from all others by more than case, or the quotes that 0.1.0 left on."""
+    alike: dict[str, list[str]] = {}
+    for name in names:
+        alike.setdefault(name.strip(" '").casefold(), []).append(name)
+    return {key: found[0] for key, found in alike.items() if len(found) == 1}
 
 
 def numbered_row(row: int) -> str:
@@ -121,8 +153,12 @@ def filled_names(names: Sequence[str]) -> tuple[list[str], frozenset[str]]:
     return filled, frozenset(filled) - taken
 
 
-def no_rows() -> ProblemError:
-    return ProblemError("no_rows", "The table has no rows. Send at least one row of data.")
+class NoRowsError(ProblemError):
+    """A refusal at upload, and an empty answer at predict."""
+
+
+def no_rows() -> NoRowsError:
+    return NoRowsError("no_rows", "The table has no rows. Send at least one row of data.")
 
 
 def unreadable(kind: str, cause: object) -> ProblemError:

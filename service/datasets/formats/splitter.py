@@ -31,6 +31,7 @@ class Splitter:
 
     path: Path
     separator: str
+    quote: str
     layout: Layout
     skipped: int
     width: int | None
@@ -56,6 +57,11 @@ class Splitter:
         record = next(islice(self._data(), row, None), None)
         return f"line {record.line}" if record else f"row {row + 1}"
 
+    @property
+    def _keeps_separator_rows(self) -> bool:
+        """A line of only separators needs a prediction, and teaches nothing."""
+        return self.reading.training is not None and self.separator != " "
+
     def _batch(self, columns: list[pa.Array]) -> Batch:
         named = zip(self.layout.names, columns, strict=True)
         return Batch(
@@ -65,7 +71,7 @@ class Splitter:
         )
 
     def _check_quotes(self) -> None:
-        check_quotes(lines(self.path), self.separator, self.skipped)
+        check_quotes(lines(self.path), self.separator, self.quote, self.skipped)
 
     def _open_arrow(self, width: int) -> arrow_csv.CSVStreamingReader:
         # Each batch costs a little for each column, so a wide file gets larger ones.
@@ -79,7 +85,9 @@ class Splitter:
             arrow_csv.ReadOptions(
                 block_size=block, skip_rows=self.skipped, column_names=list(types)
             ),
-            arrow_csv.ParseOptions(delimiter=self.separator, newlines_in_values=True),
+            arrow_csv.ParseOptions(
+                delimiter=self.separator, quote_char=self.quote, newlines_in_values=True
+            ),
             arrow_csv.ConvertOptions(
                 column_types=types, null_values=[""], strings_can_be_null=True
             ),
@@ -87,7 +95,7 @@ class Splitter:
 
     def _arrow_batches(self, width: int) -> Iterator[Batch]:
         named = len(self.layout.names)
-        has_unchecked_quotes = _has_quotes(self.path)
+        has_unchecked_quotes = _has_quotes(self.path, self.quote)
         for batch in _read_ahead(self._open_arrow(width)):
             columns, extra = batch.columns[:named], batch.columns[named:]
             if any(cells.null_count < len(cells) for cells in extra):
@@ -97,8 +105,7 @@ class Splitter:
             if has_unchecked_quotes and any(map(_has_newline, columns)):
                 self._check_quotes()
                 has_unchecked_quotes = False
-            blank = _blank_rows(columns)
-            if blank.any():
+            if not self._keeps_separator_rows and (blank := _blank_rows(columns)).any():
                 columns = [cells.filter(~blank) for cells in columns]
             yield self._batch(columns)
 
@@ -109,11 +116,14 @@ class Splitter:
         if width == 1:
             # `csv` gives the same cell for a line of spaces as for "".
             text = (line.lstrip(" ") for line in text)
-        for record in read_records(text, self.separator, self.skipped):
+        for record in read_records(text, self.separator, self.quote, self.skipped):
             cells = record.cells
-            # In a file of one column, "" is a row with a missing value.
-            if not any(map(str.strip, cells)) and not (width == 1 and cells == [""]):
-                continue
+            if not any(map(str.strip, cells)):
+                # In a file of one column, "" is a row with a missing value.
+                is_quoted_blank = width == 1 and cells == [""]
+                if not is_quoted_blank and not (len(cells) > 1 and self._keeps_separator_rows):
+                    continue
+                cells[:] = [""] * width
             # Ctrl-Z ends a file written for DOS.
             if cells == ["\x1a"]:
                 continue
@@ -152,9 +162,9 @@ def _read_ahead(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             yield batch
 
 
-def _has_quotes(path: Path) -> bool:
+def _has_quotes(path: Path, quote: str) -> bool:
     with path.open("rb") as file:
-        return any(b'"' in block for block in iter(partial(file.read, 2**18), b""))
+        return any(quote.encode() in block for block in iter(partial(file.read, 2**18), b""))
 
 
 def _has_newline(cells: pa.Array) -> bool:

@@ -14,6 +14,7 @@ from service.jobs.planning.columns import (
 )
 from service.jobs.planning.decision import resolve_decision
 from service.jobs.planning.names import with_table_names
+from service.jobs.planning.sheets import check_target_sheet, sheet_findings
 from service.jobs.planning.split import resolve_split
 from service.jobs.planning.target import as_target, resolve_metric, resolve_task
 
@@ -24,6 +25,7 @@ def make_plan(spec: Spec, dataset: Dataset, limits: Limits) -> Plan:
     """Planning a plan's own spec gives the same plan, but for its features being listed."""
     columns = {column.name: column for column in dataset.columns}
     spec = with_table_names(spec, columns)
+    check_target_sheet(spec.target, dataset)
     target = as_target(column_named(spec.target, columns, "/target"), dataset.read)
     rows = dataset.rows - target.missing
     task = resolve_task(spec.task, target, rows, limits)
@@ -48,7 +50,7 @@ def make_plan(spec: Spec, dataset: Dataset, limits: Limits) -> Plan:
         spec=resolved,
         columns=dataset.columns,
         candidates=resolve_candidates(resolved, sizes),
-        findings=[*findings, *marker_findings(features, dataset)],
+        findings=[*findings, *marker_findings(features, dataset), *sheet_findings(dataset)],
         read=dataset.read,
         drops_leaks=not spec.features,
         # The limits alone, and none of the other settings.
