@@ -20,6 +20,8 @@ MOST_CLOCKS = 3
 # The correlation between neighbours' residuals that counts, with and without a column of times.
 ALIKE_IN_TIME = 0.3
 ALIKE_IN_FILE = 0.7
+# 2099-01-01. A date such as 9999-12-31 means "no end", so its column is not when the rows happened.
+NO_END = 4_070_908_800
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ def find_time_order(data: TrainingData) -> TimeOrder | None:
     if data.table.rows < FEWEST_ROWS:
         return None
     dates = [name for name in data.features if ENCODERS[data.table.types[name]].holds_times]
+    dates = [name for name in dates if not (data.table.numbers(name) >= NO_END).any()]
     for name in dates[:MOST_CLOCKS]:
         if alike := _likeness(data, _by_date(data, name), dates, ALIKE_IN_TIME):
             return TimeOrder(alike, name, [name])

@@ -14,6 +14,7 @@ from schemas.limits import Limits
 from tests.datasets.reading import load, refusal
 from tests.datasets.test_formats import parquet, saved, workbook
 from tests.datasets.test_layout import CLEAN, TABLE
+from tests.predictions.test_predict import LINEAR, predicted
 
 GRID = [["x", "kind", "y"], [1.5, "a", 10], [2.5, "b", 20], [4, "a", 35]]
 
@@ -148,6 +149,18 @@ def test_sparks_dates_keep_their_century():
     assert load(raw).cells["day"] == [day.timestamp() for day in days]
 
 
+def test_a_date_that_means_no_end_is_learnt_from_and_orders_no_split(client):
+    days = pd.date_range("2023-01-01", periods=300).strftime("%Y-%m-%d")
+    table = pd.DataFrame({"until": days, "x": [n % 11 for n in range(300)], "y": 20.5})
+    table.loc[::3, ["until", "y"]] = "9999-12-31", 80.5
+    job = client.succeed(
+        table.assign(y=table.y + table.x, x=table.x + table.index / 1e6), target="y", **LINEAR
+    )
+    assert predicted(client, job, [{"until": "9999-12-31", "x": 0}]) == pytest.approx(
+        [80.5], abs=0.1
+    )
+
+
 def test_bytes_that_are_no_text_are_told_apart_in_a_dictionary_too():
     cells = pa.array([b"\xff", b"\xfe", None, b"\xff"])
     plain = load(parquet(key=cells)).cells
@@ -202,7 +215,7 @@ def test_other_sheets_are_named_in_a_finding_and_where_they_have_the_target(clie
     rows = [[n % 7, n % 7 * 2.5] for n in range(40)]
     dataset = client.upload(workbook(May=[["x", "y"], *rows], June=[["x", "z"], *rows], Empty=[]))
     assert dataset["read"]["other_sheets"] == {"June": ["x", "z"]}
-    job = client.succeed(dataset, target="y", candidates=[{"family": "polynomial"}], diagnose=False)
+    job = client.succeed(dataset, target="y", **LINEAR)
     [finding] = [each for each in job["result"]["findings"] if each["code"] == "other_sheets"]
     assert "'June'" in finding["message"]
     problem = client.post("/v1/jobs", json={"dataset": dataset["id"], "target": "Z"}).json()
