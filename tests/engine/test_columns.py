@@ -19,6 +19,15 @@ def test_a_blank_takes_the_training_mean_and_raises_an_indicator():
     assert values.tolist() == [[1, 0], [3, 1], [5, 0], [100, 0], [3, 1]]
 
 
+@pytest.mark.parametrize(
+    ("rows", "blanks", "indicator"),
+    [(1_000, 4, False), (1_000, 5, True), (9_000, 19, False), (9_000, 20, True)],
+)
+def test_a_few_blanks_among_many_rows_get_no_indicator(rows, blanks, indicator):
+    column, _ = fitted([np.nan] * blanks + list(range(rows - blanks)))
+    assert column.indicator is indicator
+
+
 @pytest.mark.parametrize("constant", [0.1, 1e12, 1e12 + 0.1, -1 / 3])
 def test_a_constant_column_scales_to_exact_zeros(constant):
     _, values = fitted([constant] * 37 + [np.nan])

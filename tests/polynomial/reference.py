@@ -60,7 +60,8 @@ def terms(columns, train, spec):
         if spec.standardize_first:
             x = StandardScaler().fit(x[train]).transform(x)
         parts.append(PolynomialFeatures(spec.degree, include_bias=False).fit_transform(x))
-        parts.append(MissingIndicator(error_on_new=False).fit(raw[train]).transform(raw))
+        is_often_missing = np.isnan(raw[train]).sum(axis=0) >= min(20, len(train) / 200)
+        parts.append(MissingIndicator(features="all").fit_transform(raw)[:, is_often_missing])
         for values in x.T:
             seen = values[train]
             knots = np.unique(np.quantile(seen, np.linspace(0, 1, spec.knots + 2)[1:-1]))

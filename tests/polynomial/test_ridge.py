@@ -52,9 +52,11 @@ def test_every_metric_matches_scikit_learn(metric):
 @pytest.mark.parametrize("standardize_first", [True, False])
 def test_folds_that_share_one_pass_keep_their_own_fills_scales_and_categories(standardize_first):
     columns, y = mixed_table(12_000, numbers=4, gaps=0.02, levels=[4, 3])
-    columns["once_missing"] = np.append(np.nan, np.random.default_rng(1).normal(size=11_999))
+    # Two folds get an indicator, and one does not.
+    columns["patchy"] = np.random.default_rng(1).normal(size=12_000)
+    columns["patchy"][make_data(columns, y, folds=3).folds[0].cv[:20]] = np.nan
     if not standardize_first:
-        columns = {name: columns[name] for name in ("once_missing", "c0", "c1")}
+        columns = {name: columns[name] for name in ("patchy", "c0", "c1")}
     data = make_data(columns, y, folds=3)
     specs = grid([1, 3], [0, 100], standardize_first=standardize_first)
     assert_as_scikit_learn(columns, data, specs)
