@@ -57,9 +57,13 @@ def may_be_entity(column: Column, table: Table) -> bool:
     most = MOST_VALUES_IF_NAMED if names_an_entity(name) else MOST_VALUES
     if not FEWEST_VALUES <= column.distinct <= most * known or known < table.rows / 2:
         return False
-    if column.type == "text" and table.category(name).lengths.mean() > LONGEST_NAME:
+    if column.type == "text" and _is_prose(table, name):
         return False
     return not _holds_times(table, name) and not _has_fractions(table, name)
+
+
+def _is_prose(table: Table, name: str) -> bool:
+    return bool(np.mean([len(value) for value in table.category(name).values]) > LONGEST_NAME)
 
 
 def _has_fractions(table: Table, name: str) -> bool:
