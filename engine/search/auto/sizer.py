@@ -53,7 +53,7 @@ class Sizer:
         if not self._may_derive(spec.replace(counts=True, crossed_columns=2)):
             return None
         table, sample = self.data.table, self.data.folds[0].train_sample
-        discrete = sum(Discrete.fit(table, name, sample) is not None for name in table.columns)
+        discrete = sum(Discrete.fit(self.data, name, sample) is not None for name in table.columns)
         counts = range(min(most, discrete), 1, -1)
         wider = (spec.replace(counts=True, crossed_columns=count) for count in counts)
         return next(filter(self._may_derive, wider), None)
