@@ -10,6 +10,7 @@ ratio, and drawn towards its present value where the cases say little about it.
 import argparse
 import re
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,13 +21,14 @@ from threadpoolctl import threadpool_limits
 from benchmarks.timing import print_header, print_row
 from engine.context import never_cancelled
 from engine.data import text_costs
+from engine.data.cache import SizedCache
 from engine.data.derived.words import Reader, fit_words
 from engine.data.preparation import prepare
 from engine.diagnosis import kernel_ridge, reference
 from engine.families import FAMILIES
 from engine.job import Job
 from engine.rehearsal import run_here
-from engine.search import costs
+from engine.search import costs, scoring
 from engine.search.auto.sizer import Sizer
 from engine.search.blending import fit_weights, residuals_of
 from tests.inline import plan_for
@@ -63,7 +65,7 @@ def seconds_of(function, *args):
 def family_cases(family, random):
     """What `auto` would propose, and the family's defaults, which users ask for most."""
     data = prepare(*any_job(random)).data
-    rows, fitter = len(data.final.train), family.fitter()
+    rows = len(data.final.train)
     allowed = LONGEST_CASE * random.uniform(0.05, 1)
     sizer = Sizer(data, None, allowed, lambda spec: family.seconds(spec, data, rows))
     specs = [each[-1] for each in (family.first_answer(sizer), *family.probes(sizer)) if each]
@@ -72,8 +74,9 @@ def family_cases(family, random):
     specs += [type(specs[0])(), *family.neighbour(specs[-1], False, sizer, random)[-1:]]
     specs = [spec for spec in specs if sizer.cost(spec) <= LONGEST_CASE]
     for position in random.permutation(len(specs))[:2]:
-        fits = fitter.score([specs[position]], data.folds, data, never_cancelled)
-        yield family.work(specs[position], data, rows), seconds_of(list, fits)
+        spec, fresh = specs[position], replace(data, derived_cache=SizedCache())
+        fits = scoring.score({"timed": spec}, data.folds, fresh, never_cancelled)
+        yield family.whole_work(spec, data, rows), seconds_of(list, fits)
 
 
 class TimedJob(Job):

@@ -78,12 +78,8 @@ class Store:
         return Predictions(specs[best].key, seconds, on_cv[best], bagged, refitted)
 
     def _predict(self, specs, folds):
-        found = [{} for _ in specs]
-        for fit in scoring.score(dict(enumerate_names(specs)), folds, self._whole, never_cancelled):
+        found, named = [{} for _ in specs], {str(at): spec for at, spec in enumerate(specs)}
+        for fit in scoring.score(named, folds, self._whole, never_cancelled):
             assert not fit.score.failure, fit.score.failure
             found[int(fit.score.candidate)][fit.score.fold] = fit.cv_predictions
         return [[each[fold.index] for fold in folds] for each in found]
-
-
-def enumerate_names(specs):
-    return ((str(index), spec) for index, spec in enumerate(specs))

@@ -121,9 +121,13 @@ class Family(ABC, Generic[Spec]):
     def work(self, spec: Spec, data: TrainingData, rows: int) -> costs.Work:
         """The operations of one fit on this many rows. `data` holds just the spec's features."""
 
-    def seconds(self, spec: Spec, data: TrainingData, rows: int) -> float:
+    def whole_work(self, spec: Spec, data: TrainingData, rows: int) -> costs.Work:
+        """With that of its derived columns."""
         data = data.using(spec)
-        return costs.seconds({**derived.work(spec, data, rows), **self.work(spec, data, rows)})
+        return {**derived.work(spec, data, rows), **self.work(spec, data, rows)}
+
+    def seconds(self, spec: Spec, data: TrainingData, rows: int) -> float:
+        return costs.seconds(self.whole_work(spec, data, rows))
 
     @abstractmethod
     def memory(self, spec: Spec, shape: Shape) -> int:

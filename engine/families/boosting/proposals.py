@@ -67,9 +67,12 @@ def neighbour(
         varied = varied.replace(random_thresholds=pick(random, 0, 0, 60))
         varied = varied.replace(tree_features=pick(random, 0.35, 0.5, 0.65, 0.8))
     proposal = _sized(varied, sizer, _distance(spec) * (3 if cut_short else 1.8))
-    # A much coarser run than the one that it varies would add nothing.
-    coarse = proposal and proposal[0].learning_rate > max(0.12, 1.5 * spec.learning_rate)
-    return [] if coarse and not cut_short else proposal
+    if not proposal:
+        return []
+    # A much coarser run than the one that it varies adds nothing, unless it must go further.
+    coarse = proposal[0].learning_rate > max(0.12, 1.5 * spec.learning_rate)
+    further = cut_short and _distance(proposal[-1]) > 1.5 * _distance(spec)
+    return [] if coarse and not further else proposal
 
 
 def _distance(spec: Boosting) -> float:
