@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+from schemas.datasets import MOST_CODES
 from schemas.errors import ProblemError
 from service.datasets.formats.decoding import LONGEST_LINE
 from service.datasets.formats.layout import is_value
@@ -78,6 +79,10 @@ def find_quote(head: list[str], separator: str) -> str:
     closed = re.compile(rf"{opening}'((?:[^'\r\n]|'')*)' *(?=[{between}\r\n]|$)")
     cells = closed.findall(text)
     if re.search(f"{opening}['\"]", closed.sub("", text)):
+        return '"'
+    # Quotes around a few whole numbers alone say that they are codes, so they stay.
+    values = set(cells)
+    if len(values) <= MOST_CODES and all(re.fullmatch(r"-?\d+", value) for value in values):
         return '"'
     are_many = len(cells) >= len(head) / 4
     are_needed = any(separator in cell for cell in cells)
