@@ -15,8 +15,9 @@ from engine.data.training_data import TrainingData
 from engine.export.graph import ML, Graph
 from schemas.transforms import CategoryColumn, Levels
 
-# A column of numbers is discrete if its values have this many rows on average.
-ROWS_FOR_A_VALUE = 8
+# A column of numbers is discrete if its values have this many rows on average. That takes in
+# amounts that are mostly zero, which 8 left out, at a cost of 4% on two tables of TabArena.
+ROWS_FOR_A_VALUE = 3
 # So that the key of three columns fits in 63 bits.
 MOST_LEVELS = 2**20
 # A quantity's usefulness is judged on this many bins.
