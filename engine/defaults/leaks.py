@@ -20,8 +20,8 @@ LEAST_GAIN = 0.05
 
 def without_leaks(plan: Plan, data: TrainingData) -> tuple[list[str], Finding] | None:
     """The features that remain, and the finding. None if no column leaves."""
-    if not any("" in each.columns(default=[""]) for each in plan.candidates):
-        # Every candidate lists its own features.
+    if all(part.features for each in plan.candidates for part in each.parts() or [each]):
+        # Every candidate lists its own.
         return None
     kept, gone = list(data.features), Leak([], [])
     for _ in range(MOST_LOOKS):

@@ -46,6 +46,7 @@ class Choice:
 
 
 def choose_split(asked: Plan, table: Table) -> tuple[Choice, Plan, Prepared]:
+    """The plan's split is random where the rows cannot fill the chosen one."""
     choice = _choice(asked, table)
     if choice.method != "random":
         plan = asked
@@ -57,7 +58,7 @@ def choose_split(asked: Plan, table: Table) -> tuple[Choice, Plan, Prepared]:
                 if not split.has_cv or baseline(prepared.data).candidate.cv_error is not None:
                     return choice, plan.revised(split=split), prepared
     plan = asked.at_random()
-    return Choice(), plan, prepare_table(plan, table)
+    return choice, plan, prepare_table(plan, table)
 
 
 def _choice(plan: Plan, table: Table) -> Choice:

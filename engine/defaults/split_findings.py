@@ -1,6 +1,6 @@
 """Saying which split was chosen and why, and what the other choice would have shown."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from engine.arrays import Ints
 from engine.data.encoders import column_widths
@@ -29,6 +29,9 @@ def split_findings(
 ) -> list[Finding]:
     if choice.method == "random":
         return _unseen_values_worse(plan, prepared.data)
+    if plan.spec.split.method == "random":
+        # `time_ordered` speaks for a time split that gave way.
+        return [_groups_parted(choice)] if choice.method == "group" else []
     data, features = prepared.data, plan.spec.features or []
     ids = []
     if choice.column and choice.method == "group":
@@ -53,10 +56,7 @@ def split_findings(
         with_ids = table.select([*data.features, *ids]).take(prepared.non_test_rows)
         known = replace(data, table=with_ids, widths=column_widths(with_ids, data.classes))
         if errors := _errors(plan, known.with_features(list(with_ids.columns)), data):
-            sentences.append(
-                f"For {QuickModel.suiting(plan).label}, a random split shows a cv error of "
-                f"{figure(errors[0])} ({data.metric.label}), and this one {figure(errors[1])}."
-            )
+            sentences.append(f"{errors.opening}, and this one {figure(errors.apart)}.")
     sentences.append(f"{other_use}, set `split.method` to random.")
     finding = Finding(
         code=f"split_by_{choice.method}",
@@ -67,7 +67,23 @@ def split_findings(
     return [finding]
 
 
-def _errors(plan: Plan, known: TrainingData, apart: TrainingData) -> tuple[float, float] | None:
+def _groups_parted(choice: Choice) -> Finding:
+    message = (
+        f"{choice.reason} But its values are too few or too uneven to fill the parts, so the split "
+        "is random. The errors are for values that this table has, and too low for new ones."
+    )
+    return Finding(code="groups_parted", message=message, columns=[str(choice.column)])
+
+
+@dataclass(frozen=True)
+class _Errors:
+    at_random: float
+    apart: float
+    # Begins a sentence with the model, its rows and the first of those errors.
+    opening: str
+
+
+def _errors(plan: Plan, known: TrainingData, apart: TrainingData) -> _Errors | None:
     """On the same rows: with random folds of `known`, and with the folds that suit `apart`."""
     if (plan.spec.time_limit or FEWEST_SECONDS) < FEWEST_SECONDS:
         return None
@@ -77,7 +93,13 @@ def _errors(plan: Plan, known: TrainingData, apart: TrainingData) -> tuple[float
         model.cross_validate(each).candidate.cv_error if each.folds else None
         for each in (at_random, folded(apart, rows))
     )
-    return None if first is None or second is None else (first, second)
+    if first is None or second is None:
+        return None
+    opening = (
+        f"For {model.label} on {len(rows):,} rows, a random split shows a cv error of "
+        f"{figure(first)} ({apart.metric.label})"
+    )
+    return _Errors(first, second, opening)
 
 
 def _unseen_values_worse(plan: Plan, data: TrainingData) -> list[Finding]:
@@ -86,13 +108,12 @@ def _unseen_values_worse(plan: Plan, data: TrainingData) -> list[Finding]:
     values: Ints = data.table.category(name).codes
     others = data.with_features([each for each in data.features if each != name])
     errors = _errors(plan, data, replace(others, groups=values))
-    if errors is None or errors[1] <= errors[0] * MUCH_WORSE ** (1 / data.metric.root):
+    if errors is None or errors.apart <= errors.at_random * MUCH_WORSE ** (1 / data.metric.root):
         return []
     message = (
-        f"The errors here are for rows whose {quoted(name)} is among those in the table. For "
-        f"{QuickModel.suiting(plan).label}, the cv error is {figure(errors[0])} "
-        f"({data.metric.label}) on a random split, and {figure(errors[1])} on values that it has "
-        "not seen. If new rows will have new values, split by group."
+        f"The errors here are for rows whose {quoted(name)} is among those in the table. "
+        f"{errors.opening}, and values that it has not seen give {figure(errors.apart)}. If new "
+        "rows will have new values, split by group."
     )
     spec = plan.spec
     split = spec.split.model_dump() | {"method": "group", "column": name}
