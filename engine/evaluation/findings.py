@@ -89,13 +89,15 @@ def _class_never_predicted(
     if cutoff != LIKELIEST:
         message += f"That follows from the threshold of {figure(cutoff.threshold)}: see `decision`."
     else:
-        message += "A high accuracy may only reflect unbalanced classes. Judge by log_loss"
+        message += "A high accuracy may only reflect unbalanced classes. "
         if data.metric.counts_mistakes:
-            changes["metric"] = "log_loss"
+            message += "Judge by log_loss. "
+            # A goal is a figure in the old metric.
+            changes |= {"metric": "log_loss", "goal_error": None}
         if data.classes == 2:
-            message += ", and let `decision` choose the threshold."
+            message += "Let `decision` choose the threshold."
             changes["decision"] = {"maximize": "f1"}
         else:
-            message += " or auc_error, and set your own thresholds on the probabilities."
+            message += "To find such rows, set your own thresholds on the probabilities."
     job = next_job(spec, **changes) if changes else None
     return Finding(code="class_never_predicted", message=message, columns=[spec.target], spec=job)
