@@ -71,7 +71,7 @@ def _first_look(data: TrainingData, spec: Spec, winner: CvResult, allows: Allows
 
 def _concluded(evidence: Evidence) -> Diagnosis:
     judged, summary = verdict.verdict(evidence)
-    if evidence.stand_in and evidence.model:
+    if evidence.stand_in and evidence.model and (evidence.growth or evidence.tried_any):
         summary += f" The trial fits vary the blend's {evidence.model.family} member."
     return Diagnosis(
         verdict=judged,

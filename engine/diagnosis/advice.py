@@ -18,6 +18,8 @@ FEWEST_CV_ROWS = 20
 # Four times the rows weaken lambda fourfold too, which gives this share of what lowering it gives.
 WEAKER_LAMBDA = 0.6
 
+NOT_TRIED = "Not tried:"
+
 # The actions that treat the opposite fault, and so must wait.
 OPPOSED: dict[Verdict, tuple[tuple[ActionName, ...], str]] = {
     "high_bias": (("more_data", *SIMPLER), "But the winner underfits, so deal with that first."),
@@ -58,6 +60,8 @@ def _action(name: ActionName, evidence: Evidence) -> Action:
     if name == "more_data":
         return _more_data(evidence)
     if isinstance(trial, str):
+        if evidence.stand_in and evidence.model:
+            trial = f"For the {evidence.model.family} member, {_uncapitalised(trial)}"
         return _not_tried(name, "skip", trial)
     if trial:
         return _tried(name, trial, evidence)
@@ -69,9 +73,11 @@ def _action(name: ActionName, evidence: Evidence) -> Action:
 
 
 def _not_tried(name: ActionName, advice: Advice, reason: str) -> Action:
-    return Action(
-        action=name, advice=advice, evidence=f"Not tried: {reason[0].lower()}{reason[1:]}"
-    )
+    return Action(action=name, advice=advice, evidence=f"{NOT_TRIED} {_uncapitalised(reason)}")
+
+
+def _uncapitalised(sentence: str) -> str:
+    return f"{sentence[0].lower()}{sentence[1:]}"
 
 
 def _sentence(words: str) -> str:
@@ -110,7 +116,7 @@ def _more_data(evidence: Evidence) -> Action:
         f"{max(growth.spread, 0.01):.0%}. That extends the learning curve from "
         f"{growth.smaller.rows:,} to {growth.larger.rows:,} rows"
     )
-    reason += "." if growth.conclusive else ", measured on only some of the folds."
+    reason += "." if growth.conclusive else ", on too little of the table to rely on."
     return Action(action="more_data", advice=advice, evidence=reason, expected_error=expected)
 
 

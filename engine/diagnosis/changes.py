@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import cast
 
 from engine.data.training_data import TrainingData
 from engine.diagnosis.kernel_ridge import Relevance
@@ -31,9 +30,14 @@ def higher_degree(spec: Single, data: TrainingData) -> Changes:
         for degree in (2, 3)
     ]
     most = max(TERMS_ALWAYS_TRIED, MOST_TERMS_FOR_A_ROW * rows)
-    return [
-        change for change in changes if term_count(cast(Polynomial, change.spec), width) <= most
-    ] or f"A higher degree of {width.numbers:,} numeric columns makes more than {most:,} terms."
+    small = [
+        change
+        for change in changes
+        if isinstance(change.spec, Polynomial) and term_count(change.spec, width) <= most
+    ]
+    if not small:
+        return f"A higher degree of {width.numbers:,} numeric columns makes over {most:,} terms."
+    return small
 
 
 @dataclass(frozen=True)

@@ -155,7 +155,10 @@ def _fit(experiments: Experiments, part: TrainingData, folds: list[Fold]) -> CvR
 
 
 def _growth(pair: Step, top: Step, size: Size, experiments: Experiments) -> Growth | None:
-    data, conclusive = experiments.part(size), experiments.is_representative(size)
+    data = experiments.part(size)
+    # A short stretch of time lacks seasons that the winner has seen, so its curve is too steep.
+    is_short_stretch = data.ordered and size.rows < experiments.rows
+    conclusive = experiments.is_representative(size) and not is_short_stretch
     smaller, larger = pair.point, top.point
     if not smaller or not larger or len(data.block_sizes) < 2 or pair.rows >= top.rows:
         return None

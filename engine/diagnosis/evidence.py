@@ -101,7 +101,7 @@ class Growth:
     # The learning curve's last measured step.
     smaller: CurvePoint
     larger: CurvePoint
-    # It was measured on every fold, or on many cv rows.
+    # It was measured on every fold or on many cv rows, and in time order on all the history.
     conclusive: bool
 
 

@@ -32,6 +32,10 @@ MUTED: dict[str, tuple[tuple[Verdict, ...], str]] = {
         ("good_fit",),
         "The rows follow time and the split is random, so the errors may flatter the winner.",
     ),
+    "groups_parted": (
+        ("good_fit",),
+        "The rows repeat an entity and the split is random, so the errors may flatter the winner.",
+    ),
     "test_disagrees": (("good_fit",), NOT_BORNE_OUT),
 }
 
@@ -88,7 +92,7 @@ def _without_fault(evidence: Evidence) -> tuple[Verdict, str]:
     if likely := _material(evidence.suspected):
         return "unclear", f"{opening} beats {baseline}. But {likely[0].outcome}, perhaps by luck."
     if (growth := evidence.growth) and growth.gain - growth.spread > SHORT_OF_ROWS:
-        more_rows = f"four times the rows should lower it by {growth.gain:.0%}"
+        more_rows = f"four times the rows may lower it by {growth.gain:.0%}"
         return "unclear", f"{opening} beats {baseline}, but {more_rows}."
     if goal is not None:
         return "unclear", f"{opening} misses the goal of {figure(goal)}, but {no_cause}."
@@ -141,6 +145,6 @@ def _variance(evidence: Evidence) -> str | None:
     for smoother in _material(evidence.better_reference):
         if evidence.reachable(smoother) > (train + error) / 2:
             return f"{gap}, and {smoother.outcome}"
-    if growth and growth.gain > SHORT_OF_ROWS:
+    if growth and growth.conclusive and growth.gain > SHORT_OF_ROWS:
         return f"{gap}, and four times the rows should lower it by {growth.gain:.0%}"
     return f"{gap}, which meets the goal" if goal is not None and train <= goal else None

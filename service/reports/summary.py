@@ -6,6 +6,7 @@ from functools import cached_property
 from math import inf
 from typing import Any
 
+from engine.diagnosis.advice import NOT_TRIED
 from engine.diagnosis.verdict import MUTED
 from engine.evaluation.metrics import METRICS
 from engine.wording import counted, listing
@@ -179,6 +180,12 @@ class Summary:
     @property
     def next_step(self) -> Step | None:
         return next((each for each in self.steps if each.advice == "try"), None)
+
+    @property
+    def why_no_step(self) -> str:
+        if all(each.evidence.startswith(NOT_TRIED) for each in self.steps):
+            return "None of the six usual steps was tried."
+        return "None of the six usual steps was shown to help."
 
     @property
     def next_job(self) -> Step | None:

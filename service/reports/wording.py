@@ -50,7 +50,6 @@ EXPLANATIONS = {
     "leak_dropped": "A leak was left out",
     "unseen_values_worse": "Unseen values do worse",
 }
-NOTHING_TO_TRY = "None of the six usual steps was shown to help."
 
 
 def sentence_case(code: str) -> str:

@@ -8,17 +8,25 @@ import pandas as pd
 import pytest
 
 from benchmarks import trust_advice
-from engine.diagnosis.verdict import MUTED
+from engine.context import never_cancelled
+from engine.diagnosis.curve import learning_curve
+from engine.diagnosis.evidence import Evidence, Growth
+from engine.diagnosis.experiments import Experiments
+from engine.diagnosis.verdict import MUTED, verdict
+from engine.evaluation import cv_results
 from engine.evaluation.cut_short import search_cut_short
+from engine.evaluation.cv_results import trial
 from engine.evaluation.leaderboard import skipped
 from engine.job import Job
 from engine.rehearsal import run_here
+from engine.search.units import fit_seconds
 from engine.wording import figure
 from schemas.candidates import Polynomial
+from schemas.diagnosis import CurvePoint
 from schemas.limits import Limits
 from schemas.results import Candidate
 from service.reports.summary import Summary
-from tests.inline import plan_for, rows_of, run_inline
+from tests.inline import job_for, plan_for, rows_of, run_inline
 
 LINE = [{"family": "polynomial"}]
 SIDES = {"method": "column", "column": "side"}
@@ -91,6 +99,12 @@ def test_a_label_that_is_never_predicted_is_no_good_fit_and_its_spec_comes_next(
     summary = trust_advice.finished(frame, target="y", candidates=LINE, split=SIDES)
     assert summary.result.diagnosis.verdict == "unclear" and not summary.is_good_news
     assert summary.next_job.spec == findings(summary.result)["class_never_predicted"].spec
+
+
+def test_a_spec_with_another_metric_drops_the_goal_that_was_for_the_old_one():
+    frame = noisy_line(1000).assign(y=lambda frame: np.where(frame.index % 11, "good", "bad"))
+    spec = findings(result_of(frame, goal_error=0.02))["class_never_predicted"].spec
+    assert (spec["metric"], spec["goal_error"]) == ("log_loss", None)
 
 
 def listed(fitted=0, beaten=0, late=0):
@@ -175,10 +189,36 @@ def test_advice_on_ozone_rests_on_all_ten_folds(shared_data, family, seed):
     result = run_inline(frame, target="Ozone", candidates=[{"family": family}], split=split).result
     assert "of the cv rows" not in result.diagnosis.summary
     for action in tries(result).values():
-        assert not re.search("of the (cv rows|folds)", action.evidence)
+        assert not re.search("of the (cv rows|table)", action.evidence)
         if action.spec:
             assert f"from {figure(result.selected.cv_error)} to" in action.evidence
             assert "Temp" in action.spec["candidates"][0].get("features", ["Temp"])
+
+
+@pytest.mark.parametrize(("conclusive", "expected"), [(True, "high_variance"), (False, "unclear")])
+def test_a_verdict_rests_on_no_curve_that_is_too_rough_for_advice(conclusive, expected):
+    job = job_for(noisy_line(600, 3.0), target="y", candidates=[{"family": "forest", "trees": 5}])
+    data = job.prepared.data
+    winner = trial({"c1": job.plan.listed[0]}, data.folds, data, never_cancelled)["c1"]
+    point = CurvePoint(rows=100, train_error=0, cv_error=1)
+    evidence = Evidence(
+        data, job.plan.spec, winner, cv_results.baseline(data).cv_error, lambda _: True
+    )
+    evidence.learnt, evidence.growth = True, Growth(0.3, 0.05, point, point, conclusive)
+    assert verdict(evidence)[0] == expected
+
+
+@pytest.mark.parametrize(("method", "conclusive"), [("random", True), ("time", False)])
+def test_a_curve_on_a_short_stretch_of_time_is_too_rough(method, conclusive):
+    forest = [{"family": "forest", "trees": 10}]
+    split = {"method": method, "folds": 3}
+    job = job_for(noisy_line(20_000), target="y", candidates=forest, split=split)
+    data, (spec,) = job.prepared.data, job.plan.listed
+    winner = trial({"c1": spec}, data.folds, data, never_cancelled)["c1"]
+    # Too little for a curve up to all the rows.
+    experiments = Experiments(data, winner, 0.8 * fit_seconds(spec, data), never_cancelled)
+    _, growth = learning_curve(experiments)
+    assert growth.larger.rows < experiments.rows and growth.conclusive == conclusive
 
 
 def test_a_try_never_treats_the_opposite_fault():
@@ -197,6 +237,9 @@ def test_what_was_not_tried_says_so():
     assert evidence["decrease_lambda"] == "Not tried: lambda is 0 already."
     assert evidence["fewer_features"] == "Not tried: it uses one feature only."
 
+    too_few = trust_advice.finished(noisy_line(15), target="y", candidates=LINE)
+    assert too_few.why_no_step == "None of the six usual steps was tried."
+
 
 def test_what_is_suggested_for_a_blend_beats_the_blend():
     frame = noisy_line(1500).assign(y=lambda frame: frame.y + frame.other**2)
@@ -210,6 +253,8 @@ def test_what_is_suggested_for_a_blend_beats_the_blend():
             followed = result_of(frame, split={"folds": 3}, candidates=action.spec["candidates"])
             assert followed.selected.test_error < result.selected.test_error
     assert "more_features" in tries(result)
+    evidence = {each.action: each.evidence for each in result.diagnosis.actions}
+    assert "for the polynomial member, lambda is 0" in evidence["decrease_lambda"]
 
 
 def test_following_the_first_try_on_real_tables_seldom_does_harm():

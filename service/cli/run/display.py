@@ -103,7 +103,7 @@ def _advice(summary: Summary) -> Iterator[Entry]:
         yield _labelled("Verdict", wording.VERDICTS[diagnosis.verdict], bold=True)
         yield _labelled("", diagnosis.summary)
         if not summary.next_step:
-            yield _labelled("", wording.NOTHING_TO_TRY)
+            yield _labelled("", summary.why_no_step)
     for step in summary.steps:
         colour = "green" if step.advice == "try" else None
         yield _labelled(sentence_case(step.advice), f"{step.title}. {step.evidence}", colour)
