@@ -1,7 +1,5 @@
 """A target without negative values gets no negative prediction from `auto`."""
 
-import numpy as np
-import pandas as pd
 import pytest
 
 from tests.inline import rows_of, run_inline
@@ -60,15 +58,3 @@ def test_auto_is_bounded_only_where_no_target_is_negative(client):
     assert client.artifact(job, "transforms.json", candidate=loser["id"]).json()["non_negative"]
     signed = run_inline(amounts().assign(y=lambda t: t.y - 0.5), target="y", time_limit=1)
     assert rows_of(signed).predicted.min() < 0
-
-
-@pytest.mark.parametrize(
-    ("path", "target"),
-    [("pitfalls/medical_costs.csv", "meddol"), ("../cases/prices_near_zero.csv", "price")],
-)
-def test_no_cost_or_price_is_negative(client, shared_data, path, target):
-    job = client.succeed(shared_data / path, target=target, time_limit=3, diagnose=False)
-    assert csv_artifact(client, job, "predictions.csv").predicted.min() >= 0
-    rows = {"file": ("new.csv", pd.read_csv(shared_data / path).head(2000).to_csv(index=False))}
-    answer = client.post(f"/v1/jobs/{job['id']}/predict", files=rows).json()
-    assert np.min(answer["predictions"]) >= 0

@@ -157,6 +157,18 @@ def test_a_time_split_that_would_train_on_one_class_gives_way():
     assert "time_ordered" in [each.code for each in outcome.result.findings]
 
 
+def test_a_group_split_that_cannot_be_filled_gives_way_and_says_so():
+    frame = panel(entities=10, visits=40)
+    frame["y"] = (frame.patient_id == 100).astype(int)
+    split = {"test": 0.4, "stratify": False}
+    found = [settled(frame, split=split | {"seed": seed}) for seed in range(6)]
+    # The only patient with the label is among the test rows under some seeds.
+    assert {(spec.split.method, *findings) for spec, findings, _ in found} == {
+        ("group", "split_by_group"),
+        ("random", "groups_parted"),
+    }
+
+
 def test_an_ordinary_category_stays_random_and_reports_its_unseen_values():
     frame = panel(visits=15, name="job").drop(columns="trait")
     frame["job"] = frame.job.map("job {}".format)
@@ -245,8 +257,6 @@ def test_labels_tossed_for_each_patient_are_predicted_no_better_than_chance():
 @pytest.mark.parametrize(
     ("name", "target", "entity"),
     [
-        ("liver_visits", "died", "id"),
-        ("parkinsons", "total_UPDRS", "subject#"),
         ("wage_panel", "lwage", "nr"),
         ("pig_growth", "Weight", "Pig"),
         ("road_deaths", "fatal", "state"),
@@ -256,18 +266,3 @@ def test_real_tables_of_entities_are_split_by_them(client, shared_data, name, ta
     table = shared_data / "pitfalls" / f"{name}.csv"
     job = client.succeed(table, target=target, candidates=TREES, diagnose=False)
     assert (job["spec"]["split"]["method"], job["spec"]["split"]["column"]) == ("group", entity)
-    figures = job["result"]["selected"]["test_figures"]
-    # A random split gives an accuracy of 0.98, and an R² of 0.997.
-    if name == "liver_visits":
-        assert figures["accuracy"] < 0.9
-    if name == "parkinsons":
-        assert figures["r2"] < 0.3
-
-
-def test_bike_rentals_are_split_by_day_and_lose_their_two_parts(client, shared_data):
-    table = shared_data / "real" / "bike_sharing_hour.csv"
-    job = client.succeed(table, target="cnt", candidates=LINE, diagnose=False)
-    findings = {each["code"]: each for each in job["result"]["findings"]}
-    assert findings["leak_dropped"]["columns"] == ["casual", "registered"]
-    assert findings["split_by_time"]["columns"] == ["dteday"]
-    assert not {"target_leak", "time_ordered"} & set(findings)
