@@ -66,7 +66,7 @@ def _packed(mask: int) -> bytes:
     return mask.to_bytes((mask.bit_length() + 7) // 8, "little")
 
 
-class Seen(Schema):
+class SavedLooks(Schema):
     """The looks at one table and target, in a form that outlives a temporary ledger."""
 
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
@@ -76,15 +76,15 @@ class Seen(Schema):
     chosen_on: bytes
 
 
-def dump(database: Database, job_id: str) -> Seen:
+def dump(database: Database, job_id: str) -> SavedLooks:
     with database.reading() as connection:
         subject = connection.execute(select(jobs.c.subject).where(jobs.c.id == job_id)).scalar_one()
         models = connection.scalars(select(looks.c.model).where(looks.c.subject == subject)).all()
         chosen_on = connection.scalar(_CHOSEN_ON, {"named": subject})
-    return Seen(subject=subject, models=list(models), chosen_on=chosen_on or b"")
+    return SavedLooks(subject=subject, models=list(models), chosen_on=chosen_on or b"")
 
 
-def load(database: Database, dumps: Iterable[Seen]) -> None:
+def load(database: Database, dumps: Iterable[SavedLooks]) -> None:
     """Into a ledger that has none yet."""
     models: set[tuple[str, str]] = set()
     chosen_on: dict[str, int] = defaultdict(int)

@@ -22,7 +22,7 @@ from engine.data.target import (
 from engine.data.text_costs import within_time
 from engine.data.training_data import NO_ROWS, Fold, TrainingData
 from engine.evaluation.metrics import METRICS
-from engine.evaluation.thresholds import Rule
+from engine.evaluation.thresholds import DecisionRule
 from schemas.candidates import Single
 from schemas.decisions import EVEN_ODDS, Decision
 from schemas.results import Finding, Rows
@@ -120,11 +120,11 @@ def _every_feature(plan: Plan) -> list[str]:
     return list(dict.fromkeys([*default, *own]))
 
 
-def _rule(decision: Decision | None, target: Target) -> Rule | None:
+def _rule(decision: Decision | None, target: Target) -> DecisionRule | None:
     if decision is None or decision.positive is None or target.classes != 2:
         return None
     positive = find_label(decision.positive, target.labels or [])
-    return None if positive is None else Rule(positive, decision)
+    return None if positive is None else DecisionRule(positive, decision)
 
 
 def _decision_findings(decision: Decision | None, data: TrainingData) -> list[Finding]:

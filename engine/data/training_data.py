@@ -16,7 +16,7 @@ from engine.data.terms import MOST_CHARACTERS
 from engine.evaluation.decision import decided
 from engine.evaluation.metrics import Metric
 from engine.evaluation.sampling import independent_blocks
-from engine.evaluation.thresholds import Rule, Tally
+from engine.evaluation.thresholds import DecisionRule, Tally
 from schemas.candidates import BaseCandidate, Single
 from schemas.decisions import EVEN_ODDS
 
@@ -79,7 +79,7 @@ class TrainingData:
     # Derived columns cost about as much as a fit, and most of a job's candidates want the same.
     derived_cache: SizedCache = field(default_factory=SizedCache)
     # For two classes: how a probability becomes a class. Without one, the likelier is predicted.
-    rule: Rule | None = None
+    rule: DecisionRule | None = None
     # The candidate that it serves predicts nothing below zero.
     non_negative: bool = False
 
@@ -107,7 +107,7 @@ class TrainingData:
         return np.maximum(predicted, 0.0) if self.non_negative else predicted
 
     @property
-    def error_rule(self) -> Rule | None:
+    def error_rule(self) -> DecisionRule | None:
         """The rule, if it changes the errors."""
         if self.rule is None or self.rule.decision.threshold == EVEN_ODDS:
             return None
@@ -126,7 +126,7 @@ class TrainingData:
             return None
         return self._tally(self.rule, rows, predicted)
 
-    def _tally(self, rule: Rule, rows: Ints, predicted: Floats) -> Tally:
+    def _tally(self, rule: DecisionRule, rows: Ints, predicted: Floats) -> Tally:
         return rule.tally(self.y[rows], predicted, self._cv_weights[rows])
 
     def cv_losses(self, rows: Ints, predicted: Floats) -> tuple[float | None, Floats]:

@@ -34,7 +34,7 @@ DOUBT_PER_DOUBLING = 0.02
 
 
 @dataclass(frozen=True)
-class Step:
+class CurveStep:
     """The model on `rows` training rows: one fit on each fold, or two on separate rows."""
 
     rows: int
@@ -78,10 +78,12 @@ def on_every_fold(experiments: Experiments) -> tuple[list[CurvePoint], Growth | 
 def _measured(
     plan: CurvePlan | None, experiments: Experiments
 ) -> tuple[list[CurvePoint], Growth | None]:
-    whole = Step(_mean_rows(experiments.data.folds), [experiments.winner])
+    whole = CurveStep(_mean_rows(experiments.data.folds), [experiments.winner])
     steps, growth = [], None
     if plan:
-        top = Step(_mean_rows(experiments.part(plan.size).folds), [experiments.control(plan.size)])
+        top = CurveStep(
+            _mean_rows(experiments.part(plan.size).folds), [experiments.control(plan.size)]
+        )
         steps = [*_smaller_steps(experiments, plan), top]
         growth = _growth(steps[-2], top, plan.size, experiments)
     # The winner's own errors end the curve, unless a fit of that size already does.
@@ -123,7 +125,7 @@ def _cost(plan: CurvePlan, experiments: Experiments) -> float:
     return experiments.entry_seconds(size) + drawing + fitting
 
 
-def _smaller_steps(experiments: Experiments, plan: CurvePlan) -> list[Step]:
+def _smaller_steps(experiments: Experiments, plan: CurvePlan) -> list[CurveStep]:
     experiments.left -= _cost(plan, experiments)
     part = experiments.part(plan.size)
     pairs = [_pair(part, fold, plan.rows / plan.size.rows) for fold in part.folds]
@@ -131,10 +133,10 @@ def _smaller_steps(experiments: Experiments, plan: CurvePlan) -> list[Step]:
     steps = []
     for rows in plan.lower:
         folds = [part.sampled(fold, round(len(fold.train) * rows / plan.rows)) for fold in first]
-        steps.append(Step(_mean_rows(folds), [_fit(experiments, part, folds)]))
+        steps.append(CurveStep(_mean_rows(folds), [_fit(experiments, part, folds)]))
     sides = [first, second] if plan.paired else [first]
     fits = [_fit(experiments, part, folds) for folds in sides]
-    return [*steps, Step(_mean_rows([fold for folds in sides for fold in folds]), fits)]
+    return [*steps, CurveStep(_mean_rows([fold for folds in sides for fold in folds]), fits)]
 
 
 def _pair(data: TrainingData, fold: Fold, share: float) -> tuple[Fold, Fold]:
@@ -154,7 +156,7 @@ def _fit(experiments: Experiments, part: TrainingData, folds: list[Fold]) -> CvR
     return experiments.joined(fits, folds, part)
 
 
-def _growth(pair: Step, top: Step, size: Size, experiments: Experiments) -> Growth | None:
+def _growth(pair: CurveStep, top: CurveStep, size: Size, experiments: Experiments) -> Growth | None:
     data = experiments.part(size)
     # A short stretch of time lacks seasons that the winner has seen, so its curve is too steep.
     is_short_stretch = data.ordered and size.rows < experiments.rows
@@ -182,7 +184,7 @@ def _growth(pair: Step, top: Step, size: Size, experiments: Experiments) -> Grow
 
 
 def _curable(
-    pair: Step, top: Step, gap: float, data: TrainingData, linear: bool
+    pair: CurveStep, top: CurveStep, gap: float, data: TrainingData, linear: bool
 ) -> tuple[float, float, float]:
     """The variance and bias that rows can cure, and the bias's standard error.
 
@@ -220,7 +222,7 @@ def _curable(
     return variance, bias, doubt
 
 
-def _variance_share(pair: Step, data: TrainingData) -> float:
+def _variance_share(pair: CurveStep, data: TrainingData) -> float:
     """How much of the pair's loss is variance. Zero without a pair to compare."""
     predictions = [fit.cv_predictions for fit in pair.fits if fit.cv_predictions is not None]
     if len(predictions) < 2:

@@ -106,7 +106,7 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Rule:
+class DecisionRule:
     """A job's `decision`, with its positive label as a class."""
 
     positive: int

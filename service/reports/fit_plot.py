@@ -20,7 +20,7 @@ from service.reports.charts import SHAPES, Chart
 from service.reports.rows import (
     Cells,
     Positions,
-    Predictions,
+    PredictedRows,
     describe_sample,
     in_order,
     positions,
@@ -156,7 +156,7 @@ def _classes(canvas: _Canvas, fitted: Fitted, labels: Sequence[str], actual: Pos
     canvas.dots(styles, actual, "edged")
 
 
-def fit_plot(target: str, predictions: Predictions, fitted: Fitted) -> Chart | None:
+def fit_plot(target: str, predictions: PredictedRows, fitted: Fitted) -> Chart | None:
     card, columns, predict = fitted.card, fitted.columns, fitted.predict
     known = np.flatnonzero(predictions.known)
     rows = sample(known)

@@ -43,7 +43,7 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Leaderboard:
+class BoardLines:
     """`rest` is folded away. `guide` is where the winner's cv error lies along the bars."""
 
     first: list[Line]
@@ -76,7 +76,7 @@ def _line(place: Place, span: Span | None) -> Line:
     )
 
 
-def leaderboard(summary: Summary) -> Leaderboard:
+def leaderboard(summary: Summary) -> BoardLines:
     first = summary.leaders(FIRST)
     rest = [place for place in summary.places[FIRST:_MOST] if not place.selected]
     spans: dict[str, Span] = {}
@@ -89,7 +89,7 @@ def leaderboard(summary: Summary) -> Leaderboard:
     baseline = summary.result.baseline
     errors = figure(baseline.train_error), figure(baseline.cv_error)
     winner = spans.get(summary.selected.id)
-    return Leaderboard(
+    return BoardLines(
         first=[*lines[: len(first)], Line("", "", "Baseline", "a constant prediction", *errors)],
         rest=lines[len(first) :],
         left_out=len(summary.places) - len(lines),

@@ -9,7 +9,7 @@ from service.reports import axes
 from service.reports.charts import Chart
 from service.reports.rows import (
     Positions,
-    Predictions,
+    PredictedRows,
     describe_sample,
     in_order,
     positions,
@@ -47,7 +47,7 @@ class Confusion:
         return (self.letters + 0.5) * len(self.labels) > 40 and self.letters > 1
 
 
-def _least_seen(predictions: Predictions) -> tuple[str, Positions]:
+def _least_seen(predictions: PredictedRows) -> tuple[str, Positions]:
     """The part that shaped the winner least, among those that may be shown."""
     parts = ((part, predictions.rows_of(part)) for part in ("test", "cv", "train"))
     return next((part, rows) for part, rows in parts if len(rows))
@@ -59,7 +59,7 @@ def _caveat(summary: Summary, part: str) -> str:
     return " Mind the caution beside the test error." if summary.cautions else ""
 
 
-def scatter(summary: Summary, predictions: Predictions) -> Chart | None:
+def scatter(summary: Summary, predictions: PredictedRows) -> Chart | None:
     if isinstance(predictions.actual, Category) or isinstance(predictions.predicted, Category):
         return None
     part, rows = _least_seen(predictions)
@@ -89,7 +89,7 @@ def _cell(count: int, total: int, right: bool) -> Cell | None:
     return Cell(text, "right" if right else "wrong", round(0.12 + 0.6 * (count / total) ** 0.7, 2))
 
 
-def confusion(summary: Summary, predictions: Predictions) -> Confusion | None:
+def confusion(summary: Summary, predictions: PredictedRows) -> Confusion | None:
     actual, predicted = predictions.actual, predictions.predicted
     if not isinstance(actual, Category) or not isinstance(predicted, Category):
         return None

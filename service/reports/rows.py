@@ -30,13 +30,13 @@ def in_order(labels: set[str]) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Predictions:
+class PredictedRows:
     part: Category
     actual: Cells
     predicted: Cells
 
     @classmethod
-    def read(cls, parquet: bytes) -> "Predictions":
+    def read(cls, parquet: bytes) -> "PredictedRows":
         part, actual, predicted = read_columns(parquet, ["part", "actual", "predicted"]).values()
         assert isinstance(part, Category)
         return cls(part, actual, predicted)

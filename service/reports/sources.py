@@ -8,7 +8,7 @@ from schemas.errors import ProblemError
 from schemas.jobs import Job
 from service.predictions.model import Model
 from service.reports.fit_plot import Fitted
-from service.reports.rows import Predictions
+from service.reports.rows import PredictedRows
 from service.reports.summary import MOST_DRAWN_FEATURES, Summary
 from store import Store
 
@@ -20,13 +20,13 @@ _LARGEST_MODEL = 16 * 2**20
 class Sources:
     """The table's name and `fitted` come from the dataset, so they go when it is deleted."""
 
-    predictions: Predictions
+    predictions: PredictedRows
     table_name: str | None = None
     fitted: Fitted | None = None
 
 
 def load_sources(store: Store, job: Job, owner: str) -> Sources:
-    predictions = Predictions.read(store.jobs.file(job.id, ROWS_FILE, owner=owner))
+    predictions = PredictedRows.read(store.jobs.file(job.id, ROWS_FILE, owner=owner))
     dataset = job.spec.dataset or ""
     try:
         name = store.datasets.get(dataset, owner=owner).name

@@ -43,7 +43,7 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Step:
+class AdvisedStep:
     advice: Advice
     title: str
     evidence: str
@@ -168,17 +168,17 @@ class Summary:
         return [_merged(*alike) for alike in kinds.values()]
 
     @cached_property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[AdvisedStep]:
         """Repairs to the job, then the six actions, with those to try first."""
         actions = self.result.diagnosis.actions if self.result.diagnosis else []
         repairs = [each for code in REPAIRS for each in self.cautions if each.code == code]
-        return [Step("try", *REPAIRS[each.code], each.spec) for each in repairs] + [
-            Step(each.advice, ACTIONS[each.action], each.evidence, each.spec)
+        return [AdvisedStep("try", *REPAIRS[each.code], each.spec) for each in repairs] + [
+            AdvisedStep(each.advice, ACTIONS[each.action], each.evidence, each.spec)
             for each in sorted(actions, key=_promise)
         ]
 
     @property
-    def next_step(self) -> Step | None:
+    def next_step(self) -> AdvisedStep | None:
         return next((each for each in self.steps if each.advice == "try"), None)
 
     @property
@@ -188,7 +188,7 @@ class Summary:
         return "None of the six usual steps was shown to help."
 
     @property
-    def next_job(self) -> Step | None:
+    def next_job(self) -> AdvisedStep | None:
         """The first step to try that a spec can express."""
         return next((each for each in self.steps if each.advice == "try" and each.spec), None)
 

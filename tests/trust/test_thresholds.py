@@ -6,7 +6,7 @@ from scipy.special import expit, logit
 from scipy.stats import binomtest
 from sklearn.metrics import precision_recall_curve
 
-from engine.evaluation.thresholds import Rule, Tally
+from engine.evaluation.thresholds import DecisionRule, Tally
 from engine.evaluation.winner_decision import share
 from schemas.decisions import Decision
 
@@ -28,7 +28,7 @@ def calibrated(rows, seed=0):
 
 def threshold(chances, y, weights=None, **form):
     tally = Tally.of(chances, y, np.ones(len(y)) if weights is None else weights)
-    return Rule(1, Decision(**form)).threshold(tally)
+    return DecisionRule(1, Decision(**form)).threshold(tally)
 
 
 def test_on_many_rows_each_form_finds_the_threshold_that_theory_gives():
@@ -48,9 +48,9 @@ def test_a_least_recall_or_precision_is_just_met_on_the_rows_of_all_folds(rows):
     chances, y = calibrated(rows)
     folds = [Tally.of(chances[k::3], y[k::3], np.ones(rows)[k::3]) for k in range(3)]
     tally = Tally.joined(folds)
-    found = chances[y] >= Rule(1, Decision(min_recall=0.8)).threshold(tally)
+    found = chances[y] >= DecisionRule(1, Decision(min_recall=0.8)).threshold(tally)
     assert 0.8 <= found.mean() < 0.81 + 1 / y.sum()
-    flagged = chances >= Rule(1, Decision(min_precision=0.3)).threshold(tally)
+    flagged = chances >= DecisionRule(1, Decision(min_precision=0.3)).threshold(tally)
     precision, recall, _ = precision_recall_curve(y, chances)
     assert y[flagged].mean() > 0.299
     assert flagged[y].mean() == pytest.approx(recall[precision >= 0.3].max(), abs=0.015)

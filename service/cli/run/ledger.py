@@ -25,13 +25,13 @@ class PrivateLedger:
         if earlier := list(self._earlier_looks()):
             looks.load(self._store.database, earlier)
 
-    def _earlier_looks(self) -> Iterator[looks.Seen]:
+    def _earlier_looks(self) -> Iterator[looks.SavedLooks]:
         """From the neighbouring folders too: runs that are compared go to `run1`, `run2`, …"""
         for path in self._folder.resolve().parent.glob(f"*/{_LOOKS_FILE}"):
             with suppress(OSError):
                 for line in path.read_bytes().splitlines() if path.is_file() else ():
                     with suppress(ValidationError):
-                        yield looks.Seen.model_validate_json(line)
+                        yield looks.SavedLooks.model_validate_json(line)
 
     def keep_looks(self, job_id: str) -> None:
         seen = looks.dump(self._store.database, job_id)
