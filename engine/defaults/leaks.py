@@ -9,6 +9,7 @@ from engine.evaluation.follow_up import next_job
 from engine.evaluation.leaks import Leak, find_leak, line_predicts
 from engine.evaluation.metrics import METRICS
 from engine.evaluation.ties import beats_baseline
+from schemas.candidates import BaseCandidate
 from schemas.results import Finding
 from schemas.work import Plan
 
@@ -20,8 +21,7 @@ LEAST_GAIN = 0.05
 
 def without_leaks(plan: Plan, data: TrainingData) -> tuple[list[str], Finding] | None:
     """The features that remain, and the finding. None if no column leaves."""
-    if all(part.features for each in plan.candidates for part in each.parts() or [each]):
-        # Every candidate lists its own.
+    if all(map(_lists_its_features, plan.candidates)):
         return None
     kept, gone = list(data.features), Leak([], [])
     for _ in range(MOST_LOOKS):
@@ -45,6 +45,11 @@ def without_leaks(plan: Plan, data: TrainingData) -> tuple[list[str], Finding] |
     job = next_job(plan.spec)
     finding = Finding(code="leak_dropped", message=message, columns=gone.columns, spec=job)
     return [name for name in plan.spec.features or () if name not in gone.columns], finding
+
+
+def _lists_its_features(candidate: BaseCandidate) -> bool:
+    parts = candidate.parts()
+    return all(part.features for part in parts) if parts else bool(candidate.features)
 
 
 def _predict(plan: Plan, others: TrainingData) -> bool:

@@ -193,6 +193,9 @@ def test_leaks_leave_unless_the_features_are_listed():
     spec, findings, _ = settled(frame)
     assert spec.features == ["a", "b", "c"]
     assert findings["leak_dropped"].columns == ["copy", "part", "rest"]
+    own = [LINE[0] | {"features": ["a", "copy"]}]
+    assert "leak_dropped" not in settled(frame, candidates=own)[1]
+    assert "leak_dropped" in settled(frame, candidates=own + LINE)[1]
     everything = findings["leak_dropped"].spec["features"]
     assert settled(frame, features=everything)[0].features == [*"abc", "copy", "part", "rest"]
 
