@@ -21,10 +21,11 @@ TERMS_ALWAYS_TRIED = 200
 def higher_degree(spec: Single, data: TrainingData) -> Changes:
     """For a model with no polynomial terms of its own, a polynomial in its place."""
     rows = len(data.final.train)
-    width = data.using(spec).shape(rows).width
+    plain = Polynomial(features=spec.features, non_negative=spec.non_negative).replace(lambda_=0.1)
+    # One in another model's place does not have that model's derived columns.
+    width = data.using(spec if isinstance(spec, Polynomial) else plain).shape(rows).width
     if not width.numbers:
         return "It has no numeric column to raise to a power."
-    plain = Polynomial(features=spec.features, non_negative=spec.non_negative).replace(lambda_=0.1)
     changes = family_of(spec).higher_degrees(spec) or [
         Change(f"a polynomial of degree {degree} in its place", plain.replace(degree=degree))
         for degree in (2, 3)

@@ -9,6 +9,7 @@ import pytest
 
 from benchmarks import trust_advice
 from engine.context import never_cancelled
+from engine.diagnosis.changes import higher_degree
 from engine.diagnosis.curve import learning_curve
 from engine.diagnosis.evidence import Evidence, Growth
 from engine.diagnosis.experiments import Experiments
@@ -239,6 +240,14 @@ def test_what_was_not_tried_says_so():
 
     too_few = trust_advice.finished(noisy_line(15), target="y", candidates=LINE)
     assert too_few.why_no_step == "None of the six usual steps was tried."
+
+
+def test_a_polynomial_in_place_of_trees_is_sized_without_their_derived_columns():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 6)), columns=[*"abcdey"])
+    job = job_for(frame, target="y", candidates=[{"family": "boosting", "paired_columns": 5}])
+    changes = higher_degree(job.plan.listed[0], job.prepared.data)
+    # Five columns make 20 and 55 terms.
+    assert [each.spec.degree for each in changes] == [2, 3]
 
 
 def test_what_is_suggested_for_a_blend_beats_the_blend():
