@@ -68,7 +68,7 @@ def test_beijings_air_is_tested_on_later_hours(default_job):
     _, summary = default_job("real/beijing_pm25", "pm2.5")
     assert summary.spec.split.method == "time"
     assert summary.selected.test_error < summary.result.baseline.test_error
-    assert summary.result.diagnosis.verdict != "good_fit"
+    assert "split_by_time" in codes(summary) and "time_ordered" not in codes(summary)
 
 
 def test_bike_rentals_are_split_by_day_and_lose_their_two_parts(default_job):
