@@ -53,6 +53,7 @@ def rewritten(raw, old, new):
         ("cp1252", "cidade", ["São Paulo", "Brasília", "Belém"]),
         ("cp1252", "stad", ["Malmö", "Växjö", "Umeå"]),
         ("cp1252", "room (°C)", ["cold", "warm", "hot"]),
+        ("cp1252", "dust µg/m³", ["low", "fair", "high"]),
         ("cp1250", "miasto", ["Łódź", "Gdańsk", "Białystok"]),
         ("cp1250", "město", ["Plzeň", "České Budějovice", "Třebíč"]),
         ("cp1254", "şehir", ["İstanbul", "Diyarbakır", "Şanlıurfa"]),  # noqa: RUF001

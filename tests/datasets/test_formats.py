@@ -81,7 +81,7 @@ def test_the_digest_changes_with_any_cell_or_name():
     assert len({load(text).dataset.digest for text in texts}) == len(texts)
 
 
-@pytest.mark.parametrize("word", ["é", "€5 – “ok”", "Ø", "µm °C ½", "Straße"])
+@pytest.mark.parametrize("word", ["é", "€5 – “ok”", "Ø", "µm °C ½", "ß"])
 @pytest.mark.parametrize(
     "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 )

@@ -14,6 +14,9 @@ from service.datasets.formats.source import Reading, unreadable
 LONGEST_LINE = 2**24
 _BLOCK = 2**18
 _NUMBERS = re.compile(rb'[-0-9.,;\t\r\n" ]{4,}')
+# The detector has no prior, and takes a lone ß for Arabic. A little English leans it to the West.
+# The length was tuned on tables of names in 23 locales: more of it misreads Polish and Czech.
+_ENGLISH = b" this is a table of the names and the values that were written in it "
 
 
 def as_utf8(path: Path, reading: Reading) -> tuple[Path, str]:
@@ -58,6 +61,9 @@ def _encoding(path: Path) -> str:
         blocks = iter(partial(file.read, _BLOCK), b"")
         sample = next((block for block in blocks if b"\0" in block or not block.isascii()), b"")
         sample += file.read(_BLOCK)
+    # In UTF-16 and UTF-32, these bytes would be no text.
+    if b"\0" not in sample:
+        sample = sample.replace(b"\n", _ENGLISH + b"\n", 1)
     # The detector knows prose. Digits and repeated cells mislead it, and so do rare code pages.
     words = b" ".join(dict.fromkeys(_NUMBERS.split(sample)))
     found = detect(
