@@ -15,7 +15,9 @@ _ANSWER_PAIRS = (
     *(("vrai", "faux"), ("verdadero", "falso"), ("verdadeiro", "falso"), ("vero", "falso")),
     *(("waar", "onwaar"), ("истина", "ложь")),
 )
-ANSWERS = {yes: True for yes, _ in _ANSWER_PAIRS} | {no: False for _, no in _ANSWER_PAIRS}
+ANSWERS = {
+    word + dot: word == yes for yes, no in _ANSWER_PAIRS for word in (yes, no) for dot in ("", ".")
+}
 # Beside yes and no, such as "unknown" and "does not apply".
 _MOST_OTHER_ANSWERS = 3
 _SHORT_WORDS = {"ok", "no", "up", "in", "on", "go"}
@@ -33,7 +35,7 @@ def spelling_key(value: str) -> str:
 
 def answer(value: str) -> bool | None:
     """True for a spelling of yes, and False for one of no."""
-    return ANSWERS.get(spelling_key(value).removesuffix("."))
+    return ANSWERS.get(spelling_key(value))
 
 
 def holds_answers(values: Collection[str]) -> bool:
@@ -58,14 +60,15 @@ def holds_answers(values: Collection[str]) -> bool:
     return one_for_each or answers == paired
 
 
-def match_spellings(values: Iterable[str], known: Sequence[str]) -> list[int]:
+def match_spellings(values: Iterable[str], known: Sequence[str], answers: bool = True) -> list[int]:
     """Each value's position in `known`, or -1 where it is not there in any spelling.
 
-    An exact match wins, then the first with the same key: list the commonest first.
+    An exact match wins, then the first with the same key: list the commonest first. With
+    `answers`, so does another word for the same yes or no.
     """
     exact = {value: index for index, value in enumerate(known)}
     loose = {spelling_key(value): index for value, index in reversed(exact.items())}
-    if holds_answers(known):
+    if answers and holds_answers(known):
         by_answer = {answer(value): index for value, index in reversed(exact.items())}
         loose = {word: by_answer.get(yes, -1) for word, yes in ANSWERS.items()} | loose
     return [exact[v] if v in exact else loose.get(spelling_key(v), -1) for v in values]

@@ -140,7 +140,8 @@ def _spellings(typed: Typed, column: ModelInput) -> Array:
     assert typed.values
     values: list[str] = [*typed.values().to_pylist(), ""]
     known = column.categories
-    positions = match_spellings(values, known)
+    # A card of 0.1.0 has no `seen`. Its model was fitted with Y and Yes as two values.
+    positions = match_spellings(values, known, answers=column.seen is not None)
     if -1 in positions[:-1]:
         by_number = _by_number(known)
         # 0.1.0 left single quotes on the cells that its models learnt from.
