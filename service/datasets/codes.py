@@ -16,13 +16,14 @@ from service.datasets.typed import Typed, in_batches
 
 _THING = (
     "(?:account|agent|article|branch|category|city|class|client|company|country|county|cust"
-    "|customer|department|dept|device|district|employee|emp|group|hospital|item|machine|member"
-    "|merchant|model|movie|part|patient|person|player|policy|post|postal|product|region|route"
-    "|school|seller|shop|site|state|station|store|student|subject|supplier|team|user|vendor|zip)"
+    "|customer|department|dept|device|district|employee|emp|group|hospital|invoice|item|machine"
+    "|member|merchant|model|movie|part|patient|person|player|policy|post|postal|product|region"
+    "|route|school|seller|shop|site|state|station|store|student|subject|supplier|team|user|vendor"
+    "|zip)"
 )
 # Of a name's words, in lower case with a space between them.
 _CODE_NAME = re.compile(
-    r"\b(id|uid|code|zip|postal|plz|pincode|cep|fips|sku|naics|mcc)$"
+    r"\b(id|uid|code|zip|postal|plz|postleitzahl|pincode|cep|fips|zcta|sku|naics|mcc)( prefix)?$"
     rf"|^(id|code|codigo) |\b{_THING} ?(id|code|key|no|nr|nbr|num|number)$"
 )
 # Such as lines_of_code, lOCode, n_zip and income_by_zip.

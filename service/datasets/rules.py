@@ -11,9 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from engine.arrays import Flags, Floats, Ints
+from engine.data.names import names_an_entity
 from schemas.datasets import FEW_VALUES, Clock, Column, Read, ReadOptions
 from schemas.labels import answer
 from service.datasets import clocks, dates, numbers, units
+from service.datasets.codes import is_named_as_code
 from service.datasets.formats.source import Reading
 from service.datasets.strings import matches
 
@@ -113,7 +115,13 @@ class Numbers(Rule):
         if numbers.are_codes(cells.values, cells.rows, values):
             return True
         unread = np.isnan(values) & (cells.rows > 0)
-        if not (cells.are_few and unread.any()) or (np.floor(values) < values).any():
+        if not unread.any() or (np.floor(values) < values).any():
+            return False
+        # Subject 207a among numbered subjects, or a foreign postcode.
+        is_named = is_named_as_code(cells.name) or names_an_entity(cells.name)
+        if is_named and matches(cells.values.filter(unread), r"\d").all():
+            return True
+        if not cells.are_few:
             return False
         # The classes 1, 2, 3 and U, or 0 and 1 with a yes among them. A heading may come again too.
         words = zip(cells.values.filter(unread).to_pylist(), cells.rows[unread], strict=True)

@@ -11,11 +11,11 @@ from engine.arrays import Flags, Ints
 from service.datasets import numbers
 from service.datasets.strings import extracted
 
-_LETTERS = "A-Za-zµμΩ°ºА-я"
+_LETTERS = "A-Za-zµμΩ°ºА-яłč元円원"
 _SYMBOL = "[\"'\u2032\u2033‰℃℉]"
 _QUANTITY = (
     f"^(?P<number>[^{_LETTERS}]*[0-9])[ \u00a0\u2009\u202f]?"
-    rf"(?P<unit>(?:(?:sq|cu|fl|square|cubic|deg)\.? ?)?/?[{_LETTERS}]{{1,15}}[23²³]?"
+    rf"(?P<unit>(?:(?:sq|cu|fl|square|cubic|deg|mm)\.? ?)?/?[{_LETTERS}]{{1,15}}[23²³]?"
     rf"(?:[/·][0-9]* ?[{_LETTERS}]{{1,5}}[23²³]?)?\.?|{_SYMBOL})$"
 )
 _MATCHER = re.compile(_QUANTITY).match

@@ -25,6 +25,9 @@ def named_file(name, cells):
         (["1 year", "2 years"], [1, 2], "year"),
         (["900 sq ft", "750 sq. ft."], [900, 750], "sq ft"),
         (["5.5 l/100km", "7 l/100km"], [5.5, 7], "l/100km"),
+        (["120 mm Hg", "95 mmHg"], [120, 95], "mm Hg"),
+        (["12 zł", "7 zł"], [12, 7], "zł"),
+        (["120元", "75元"], [120, 75], "元"),
         (["5m", "12m", "7m"], [5, 12, 7], "m"),
         (["90 min", "45 min"], [90, 45], "min"),
         (["$70/mo", "$5/mo"], [70, 5], "/mo"),
@@ -179,6 +182,15 @@ def test_repeated_whole_numbers_that_are_named_as_codes_are_a_category(name):
 @pytest.mark.parametrize("name", ["Humidity", "valid", "rapid", "lines_of_code", "NO", "n_zip"])
 def test_other_names_leave_whole_numbers_as_numbers(name):
     assert load(named_file(name, [1, 2, 3, 3])).column(name).type == "number"
+
+
+@pytest.mark.parametrize(
+    ("name", "code"), [("subject", "207a"), ("zip", "K1A 0B1"), ("InvoiceNo", "C536379")]
+)
+def test_a_lettered_code_among_numbered_ones_is_no_typo(name, code):
+    cells = [*map(str, range(100, 150)), code] * 3
+    assert load(named_file(name, cells)).cells[name] == cells
+    assert refusal(named_file("weight", cells)).code == "stray_value"
 
 
 def test_a_parquet_categorical_of_integers_is_a_category():
