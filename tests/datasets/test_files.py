@@ -102,6 +102,8 @@ def test_arff_is_refused_by_name(start):
     [
         "\nSource: the annual report\n",
         "\nSource: sales, costs, 2024",
+        "\nConfidential\n",
+        "\nFrom the main lab, second floor, 2024\n",
         ",,\n,,\nPreliminary figures,,\n",
         "\nNotes:\n* estimated\n\nPrices are net, in euros\n\n",
         '\n"All figures, as ever, are rounded"\n',
@@ -185,6 +187,11 @@ def test_a_header_of_two_rows_joins_its_names(is_merged, title):
     names = ["Run", "In Heat", "In Mass", "Out Heat", "Out Mass", "Gain"]
     table = load(sheet([*title, *header, *body], merged if is_merged else ()))
     assert table.cells == pd.DataFrame(body, columns=names).to_dict("list")
+
+
+def test_a_narrow_header_of_two_rows_needs_no_merged_cells():
+    table = load("In,,Out\nHeat,Mass,Gain\n1,2,3\n4,5,7\n")
+    assert table.cells == {"In Heat": [1, 4], "In Mass": [2, 5], "Out Gain": [3, 7]}
 
 
 def test_the_two_row_header_of_pandas_joins_its_names():

@@ -115,7 +115,9 @@ def _are_groups(upper: Row, lower: Row) -> bool:
     spans = any(name and not group for group, name in zip(upper[1:], lower[1:], strict=True))
     has_gap = any(group and not name for group, name in zip(upper, lower, strict=True))
     has_twins = len(set(filter(None, lower))) < _filled(lower)
-    return spans and (has_twins or (has_gap and not any(map(is_value, upper))))
+    is_too_full_for_title = _filled(upper) > len(upper) / 2 and not any(map(is_value, lower))
+    is_header = (has_gap or is_too_full_for_title) and not any(map(is_value, upper))
+    return spans and (has_twins or is_header)
 
 
 def _repeats(row: Row) -> bool:

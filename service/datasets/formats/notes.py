@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from service.datasets.formats.layout import Row, is_value
+from service.datasets.numbers import is_missing
 
 # A note is looked for in this many last rows.
 TAIL_ROWS = 40
@@ -33,8 +34,12 @@ def _opens_note(row: Row, last: Row) -> bool:
         return False
     if _SENTENCE.match(text):
         return True
-    is_out_of_place = len(row) < len(last) or (text == row[0] and is_value(last[0]))
-    return " " in text and is_out_of_place and not any(map(is_value, row))
+    is_short_phrase = " " in text and len(row) < len(last)
+    return (is_short_phrase or _has_word_for_value(row, last)) and not any(map(is_value, row))
+
+
+def _has_word_for_value(row: Row, last: Row) -> bool:
+    return is_value(last[0]) and not (is_value(row[0]) or is_missing(row[0]))
 
 
 def _is_loose(row: Row, last: Row) -> bool:
@@ -45,4 +50,5 @@ def _is_loose(row: Row, last: Row) -> bool:
     if len(cells) == 1:
         return not is_value(cells[0])
     # Separators cut a sentence into pieces.
-    return len(row) != len(last) and not any(map(is_value, cells[:-1])) and " " in cells[0]
+    is_misshapen = len(row) != len(last) or _has_word_for_value(row, last)
+    return is_misshapen and not any(map(is_value, cells[:-1])) and " " in cells[0]
