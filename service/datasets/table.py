@@ -5,8 +5,9 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from schemas.datasets import FEW_VALUES, Read, Written
+from schemas.datasets import FEW_VALUES, MOST_CODES, Read, Written
 from service.datasets.codes import as_category
 from service.datasets.formats.source import Reading, Source, no_rows
 from service.datasets.gathering import Gathered, gather, joined_strings
@@ -15,6 +16,7 @@ from service.datasets.meaning import Meaning, StringColumn
 from service.datasets.numbers import has_fraction
 from service.datasets.rules import SECONDS
 from service.datasets.spill import Fetch, SpillBuffer
+from service.datasets.strings import matches
 from service.datasets.typed import Typed, in_batches
 
 # One list of a column's distinct strings takes several times their size to make.
@@ -69,7 +71,8 @@ def read_table(source: Source, reading: Reading, spill: SpillBuffer) -> Table:
         column = StringColumn(name, strings, gathered.declared, source, reading)
         meaning = column.meaning()
         if meaning is None:
-            codes, values = in_batches(strings.codes, sizes, spill), spill.put(strings.values)
+            codes = in_batches(strings.codes, sizes, spill)
+            values = spill.put(_unquoted(strings.values))
             typed[name] = Typed(name, gathered.declared, gathered.written, codes, values)
         elif meaning.doubtful.any():
             in_doubt.append((column, meaning))
@@ -102,6 +105,13 @@ def with_codes_and_markers(table: Table, reading: Reading, spill: SpillBuffer) -
         for column in table.columns
     ]
     return replace(table, columns=without_markers(columns, reading.options, spill))
+
+
+def _unquoted(values: pa.Array) -> pa.Array:
+    """A few whole numbers kept their single quotes so far, to be typed as codes."""
+    if len(values) <= MOST_CODES and matches(values, r"^'-?\d+'$").all():
+        return pc.utf8_trim(values, "'")
+    return values
 
 
 def _is_long_text(

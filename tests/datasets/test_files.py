@@ -145,6 +145,11 @@ def test_single_quotes_are_quotes_where_the_file_uses_them_so(text, words):
     assert (table.cells["w"], table.column("x").type) == (words, "number")
 
 
+def test_class_codes_lose_their_single_quotes_and_stay_a_category():
+    table = load("x,class\n1,'-1'\n2,'1'\n3,'-1'\n")
+    assert (table.cells["class"], table.column("class").type) == (["-1", "1", "-1"], "category")
+
+
 def test_sparks_dates_keep_their_century():
     days = [datetime(year, 12, 31, tzinfo=UTC) for year in (1, 1500, 2024, 9999)]
     table = pa.table({"day": pa.array(days, pa.timestamp("us"))})

@@ -50,7 +50,6 @@ def test_numbers_are_read_as_people_write_them(cells, expected):
         ["Yes", "No", "TRUE"],
         ["1.2.10", "1.3.11", "2.0.12"],
         ["1", "2", "3+", "3+"],
-        ["'-1'", "'1'"],
     ],
 )
 def test_strings_and_codes_stay_as_written(cells):

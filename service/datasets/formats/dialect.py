@@ -80,7 +80,7 @@ def find_quote(head: list[str], separator: str) -> str:
     cells = closed.findall(text)
     if re.search(f"{opening}['\"]", closed.sub("", text)):
         return '"'
-    # Quotes around a few whole numbers alone say that they are codes, so they stay.
+    # Quotes around a few whole numbers alone say that they are codes, so they stay until typing.
     values = set(cells)
     if len(values) <= MOST_CODES and all(re.fullmatch(r"-?\d+", value) for value in values):
         return '"'
