@@ -41,15 +41,19 @@ def uniform(rows=200):
 
 
 @pytest.mark.parametrize(
-    "spellings", [["False", "True"], [0, 1], ["no", "Y", "N", "1", "0", "Yes."]]
+    "spellings", [["False", "True"], [0, 1], ["no", "Y", "N", "1", "0", "YES"]]
 )
 def test_yes_and_no_are_one_pair_whichever_was_trained_on(client, spellings):
     table = pd.DataFrame({"member": np.resize(spellings, 120), "y": np.resize([50.5, 150], 120)})
     job = client.succeed(table, target="y", task="regression", **QUICK)
-    pairs = [(0, 1), (False, True), ("No.", "YES"), ("n", "y"), ("F", "T"), ("0.0", "WAHR")]
+    pairs = [(0, 1), (False, True), ("No", "YES"), ("n", "y"), ("F", "T"), ("0.0", "WAHR")]
     rows = [{"member": cell} for pair in pairs for cell in pair]
     assert predicted(client, job, rows) == pytest.approx([50.5, 150] * 6)
     assert by_graph(client, job, rows[:-2]) == pytest.approx([50.5, 150] * 5)
+
+
+def test_a_last_dot_leaves_yes_and_no_as_they_are():
+    assert match_spellings(["No.", "y."], ["Yes", "No"]) == [1, 0]
 
 
 @pytest.mark.parametrize("known", [["M", "F"], [*"ACGTN"], [*"TFN"], [*"0123"], ["N", "NO", "S"]])

@@ -2,11 +2,19 @@
 
 import io
 import json
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from schemas.datasets import ReadOptions
+from schemas.limits import Limits
+from service.datasets.formats.json_rows import open_rows
+from service.datasets.formats.source import Reading
+from service.datasets.spill import SpillBuffer
+from service.predictions.model import Model
+from service.predictions.scoring import score
 from tests.datasets.test_files import sheet, zipped
 from tests.predictions.test_predict import LINEAR, ask, houses, predicted, price
 
@@ -120,3 +128,19 @@ def test_a_large_batch_joins_back_on_a_kept_column(client, job):
     assert len(joined) == len(table)
     np.testing.assert_allclose(joined.prediction, joined.price)
     assert (pd.to_datetime(joined.day_y) == joined.day_x).all()
+
+
+def test_a_card_of_the_first_release_matches_no_other_word_for_yes(client):
+    table = pd.DataFrame({"member": ["No", "Yes"] * 60, "y": [50.5, 150] * 60})
+    job = client.succeed(table, target="y", task="regression", **LINEAR)
+    model = Model(client.artifact(job, "model.onnx").content)
+    inputs = [each.model_copy(update={"seen": None}) for each in model.card.inputs]
+    model.card = model.card.model_copy(update={"inputs": inputs})
+    reading = Reading(ReadOptions(types={"member": "category"}), Limits())
+    # No graph spells out such mixed cases, so they show what `predict` itself matches.
+    assert predicted(client, job, [{"member": "tRUE"}]) == pytest.approx([150])
+    rows = open_rows([{"member": cell} for cell in ("yES", "tRUE", "unseen")], reading)
+    with closing(SpillBuffer()) as spill:
+        [[yes, true, unseen]] = score(model, rows, reading, spill).blocks()
+    assert yes == pytest.approx(150)
+    assert true == unseen != yes
