@@ -26,7 +26,7 @@ from engine.data.derived.words import Reader, fit_words
 from engine.data.preparation import prepare
 from engine.diagnosis import kernel_ridge, reference
 from engine.families import FAMILIES
-from engine.job import Job
+from engine.job import JobRunner
 from engine.rehearsal import run_here
 from engine.search import costs, scoring
 from engine.search.auto.sizer import Sizer
@@ -79,7 +79,7 @@ def family_cases(family, random):
         yield family.whole_work(spec, data, rows), seconds_of(list, fits)
 
 
-class TimedJob(Job):
+class TimedJob(JobRunner):
     def advance(self, *args):
         started = time.process_time()
         step = super().advance(*args)

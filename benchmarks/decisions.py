@@ -15,7 +15,7 @@ from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import StratifiedKFold, TunedThresholdClassifierCV
 
 from engine.families import FAMILIES
-from engine.job import Job
+from engine.job import JobRunner
 from engine.rehearsal import run_here
 from tests.inline import plan_for, rows_of
 
@@ -72,7 +72,7 @@ def measure(frame, y, seed, search):
     spec["split"] = {"folds": 5, "test": 0.4, "method": "random", "seed": seed}
     flagged = {}
     for name, form in FORMS.items():
-        job = Job(*plan_for(frame.assign(y=y), decision={"positive": 1} | form, **spec))
+        job = JobRunner(*plan_for(frame.assign(y=y), decision={"positive": 1} | form, **spec))
         # In CPU seconds, so that a busy machine does not starve the search.
         outcome = run_here(job, clock=time.process_time)
         assert outcome.error is None, outcome.error

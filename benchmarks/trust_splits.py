@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.timing import print_header, print_row
 from engine.data.preparation import prepare
 from engine.data.table import read_table
-from engine.job import Job
+from engine.job import JobRunner
 from engine.rehearsal import run_here
 from schemas.datasets import ReadOptions
 from schemas.limits import Limits
@@ -109,7 +109,7 @@ def uploaded(table, **options):
 
 
 def job_on(dataset, parquet, **spec):
-    return Job(make_plan(Spec.model_validate(spec), dataset, Limits()), parquet)
+    return JobRunner(make_plan(Spec.model_validate(spec), dataset, Limits()), parquet)
 
 
 def error_on(frame, dataset, target, outcome):

@@ -1,1 +1,1 @@
-"""Pure functions from a table and a spec to results. `job.Job` is the way in."""
+"""Pure functions from a table and a spec to results. `job.JobRunner` is the way in."""

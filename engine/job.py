@@ -28,7 +28,7 @@ from schemas.results import Baseline, Candidate, Result, Rows
 from schemas.work import Done, FoldScore, Outcome, Output, Plan, Round, Unit
 
 
-class Job:
+class JobRunner:
     def __init__(self, plan: Plan, parquet: bytes) -> None:
         self.plan = plan
         self._parquet = parquet

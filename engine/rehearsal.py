@@ -10,14 +10,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from engine.context import Context, never_cancelled
-from engine.job import Job
+from engine.job import JobRunner
 from schemas.candidates import Polynomial
 from schemas.datasets import Column
 from schemas.spec import Spec
 from schemas.work import Done, Outcome, Plan
 
 
-def run_here(job: Job, clock: Callable[[], float] = time.time) -> Outcome:
+def run_here(job: JobRunner, clock: Callable[[], float] = time.time) -> Outcome:
     result, deadline = None, clock() + (job.plan.spec.time_limit or 0)
     blobs: dict[str, bytes] = {}
     done: list[Done] = []
@@ -43,4 +43,4 @@ def rehearse() -> None:
         columns=[Column(name=name, type="number", missing=0, distinct=len(x)) for name in "xy"],
         candidates=[Polynomial(), Polynomial(degree=3)],
     )
-    run_here(Job(plan, bytes(sink.getvalue())))
+    run_here(JobRunner(plan, bytes(sink.getvalue())))

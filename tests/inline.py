@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from engine.evaluation.metrics import metrics_for
-from engine.job import Job
+from engine.job import JobRunner
 from engine.rehearsal import run_here
 from engine.search.auto.rounds import fold_count
 from schemas.artifacts import ROWS_FILE
@@ -50,7 +50,7 @@ def job_for(columns, **spec):
     """With the split and the leaks left open, as the service leaves them."""
     split = {"method": "auto"} | spec.get("split", {})
     plan, parquet = plan_for(pd.DataFrame(columns), **spec | {"split": split})
-    return Job(plan.model_copy(update={"drops_leaks": "features" not in spec}), parquet)
+    return JobRunner(plan.model_copy(update={"drops_leaks": "features" not in spec}), parquet)
 
 
 def run_inline(columns, **spec):

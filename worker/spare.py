@@ -15,7 +15,7 @@ from multiprocessing.process import BaseProcess
 from celery.platforms import set_pdeathsig
 
 from engine.context import Context
-from engine.job import Job
+from engine.job import JobRunner
 from engine.search.units import unit_seconds
 from schemas.errors import ProblemError
 from schemas.settings import Settings
@@ -147,8 +147,8 @@ class _BriefTasks(Tasks):
             # It will fail as quickly under a claim, which can report that.
             return True
 
-    def _stand_in(self, job_id: str) -> Job:
+    def _stand_in(self, job_id: str) -> JobRunner:
         """About as costly as the job. Only a claim may settle the plan, so this is not kept."""
         claims = self._store.claims
         plan = claims.plan(job_id).at_random().model_copy(update={"drops_leaks": False})
-        return Job(plan, claims.table(plan))
+        return JobRunner(plan, claims.table(plan))

@@ -14,7 +14,7 @@ from typing import TypeVar
 import pyarrow as pa
 
 from engine.context import Context
-from engine.job import Job
+from engine.job import JobRunner
 from schemas.errors import ProblemError
 from schemas.settings import Settings
 from schemas.work import Outcome, Output, Unit
@@ -47,7 +47,7 @@ class Tasks:
         self._store = Store(settings)
         self._started = worker_started
         # Each holds its prepared table. The most recently used is last.
-        self._jobs: dict[str, Job] = {}
+        self._jobs: dict[str, JobRunner] = {}
         self._overdue_job: str | None = None
         self._task_ends = 0.0
 
@@ -121,7 +121,7 @@ class Tasks:
         self._retrying(lambda: self._store.claims.fail(claim, problem), also=FULL)
         return None
 
-    def _run(self, job: Job, claim: Claim, unit: Unit) -> Claim | None:
+    def _run(self, job: JobRunner, claim: Claim, unit: Unit) -> Claim | None:
         output, failure = Output(), None
         try:
             with self._engine(claim) as context:
@@ -132,7 +132,7 @@ class Tasks:
         finish = self._store.claims.finish
         return self._retrying(lambda: finish(claim, output, failure=failure, more=self._has_time()))
 
-    def _advance(self, job: Job, claim: Claim) -> Claim | None:
+    def _advance(self, job: JobRunner, claim: Claim) -> Claim | None:
         claims = self._store.claims
         previous, done = self._retrying(lambda: claims.history(claim.job_id))
         try:
@@ -153,14 +153,14 @@ class Tasks:
             self._jobs.pop(claim.job_id, None)
         return following
 
-    def _job(self, job_id: str) -> Job:
+    def _job(self, job_id: str) -> JobRunner:
         job = self._jobs.pop(job_id, None)
         if job is None:
             while len(self._jobs) >= _JOBS_KEPT:
                 del self._jobs[next(iter(self._jobs))]
             claims = self._store.claims
             plan = self._retrying(lambda: claims.plan(job_id))
-            job = Job(plan, self._retrying(lambda: claims.table(plan)))
+            job = JobRunner(plan, self._retrying(lambda: claims.table(plan)))
         self._jobs[job_id] = job
         return job
 

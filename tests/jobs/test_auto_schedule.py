@@ -5,7 +5,7 @@ from functools import cache
 
 import pytest
 
-from engine.job import Job
+from engine.job import JobRunner
 from engine.rehearsal import run_here
 from engine.search.units import export_share, fit_seconds, unit_seconds
 from schemas.candidates import Boosting
@@ -16,7 +16,7 @@ from tests.tables import mixed_table, numbers_of
 LIMIT = 2.0
 
 
-class SimulatedJob(Job):
+class SimulatedJob(JobRunner):
     def __init__(self, slowness):
         super().__init__(*plan_for(mixed_table(), target="y", time_limit=LIMIT, diagnose=False))
         self.slowness, self.now, self.fitted = slowness, 0.0, []

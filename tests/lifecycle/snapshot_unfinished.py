@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from engine.context import Context, never_cancelled
-from engine.job import Job
+from engine.job import JobRunner
 from schemas.settings import Settings
 from schemas.spec import Spec
 from service.access import NOBODY
@@ -26,7 +26,7 @@ def work_until(store, job_id, is_last):
     """As a worker that is stopped once it holds a claim for which `is_last` is true."""
     claims = store.claims
     plan = claims.plan(job_id)
-    job, claim = Job(plan, claims.table(plan)), claims.take(job_id)
+    job, claim = JobRunner(plan, claims.table(plan)), claims.take(job_id)
     while not is_last(claim, done := claims.history(job_id)[1]):
         context = Context(lambda key: claims.blob(job_id, key), never_cancelled, claim.deadline)
         if claim.unit:

@@ -18,7 +18,7 @@ from engine.evaluation import cv_results
 from engine.evaluation.cut_short import search_cut_short
 from engine.evaluation.cv_results import trial
 from engine.evaluation.leaderboard import skipped
-from engine.job import Job
+from engine.job import JobRunner
 from engine.rehearsal import run_here
 from engine.search.units import fit_seconds
 from engine.wording import figure
@@ -139,7 +139,7 @@ def test_more_time_stays_within_the_operators_limit():
 
 def test_beijings_air_on_a_busy_machine_asks_for_more_time_first(shared_data):
     frame = pd.read_csv(shared_data / "real" / "beijing_pm25.csv").drop(columns="No")
-    job = Job(*plan_for(frame, target="pm2.5"))
+    job = JobRunner(*plan_for(frame, target="pm2.5"))
     run_inline(noisy_line(50), target="y", candidates=[{"family": "boosting"}], diagnose=False)
     # A tenth of one core.
     result = run_here(job, clock=lambda: 10 * time.process_time()).result

@@ -35,8 +35,8 @@ def next_round(
 ) -> Step:
     listed = {each.id: each for each in board.listed}
     pace = measure(board.data, done, budget.spent)
-    # The diagnosis runs beside the exports, and often on a worker that they leave idle.
-    diagnosis = budget.for_diagnosis(budget.limit) / 2 / pace.workers if plan.spec.diagnose else 0
+    # The diagnosis runs beside the exports.
+    diagnosis = budget.for_diagnosis(budget.limit) / pace.workers if plan.spec.diagnose else 0
     blending = costs.seconds(costs.blending(board.data.table.rows, board.data.classes))
     count = len(plan.searches)
     limit, left = budget.for_fits / count, (budget.left - diagnosis) / count - blending

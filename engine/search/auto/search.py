@@ -33,8 +33,8 @@ FIRST_ANSWER, PROBE, MAIN, LATER = 0.6, 0.13, 0.45, 0.3
 SHRINKING = (1, 1 / 2, 1 / 4)
 # Probes that together cost more than this share of the limit must first do well on one fold.
 RACED = 0.5
-# One that then has no weight in the blend gets its other folds only if they cost less than this.
-SECOND_CHANCE = 0.04
+# One that costs less than this share is not worth racing.
+CHEAP = 0.04
 # The chance that a probe is among the members that are refitted in the end.
 PROBE_JOINS = 0.3
 # For each worker, a round is full at this share of the limit, or at this many proposals.
@@ -101,7 +101,9 @@ class Search:
         schedule = Schedule(self.pace, self.left, {run.id: run.spec for run in self.runs()})
         for proposal in probes:
             named = self._named(proposal)
-            units = fit_units(named, self.data, self.folds[:1] if raced else self.folds)
+            units = fit_units(named, self.data, self.folds)
+            if raced and self._estimate(units) > CHEAP * self.limit:
+                units = fit_units(named, self.data, self.folds[:1])
             # One that there is no time for is listed all the same, and ends as skipped.
             self._list(named)
             schedule.admit(units, chance=PROBE_JOINS)
@@ -156,16 +158,19 @@ class Search:
     def _settle_race(self, runs: Sequence[Run], weights: Floats, schedule: Schedule) -> None:
         """A run that has had only its first fold gets the rest if it may help, or is skipped."""
         best = min(runs, key=lambda run: run.loss)
+        # Those whose other folds were asked for already: they have them, or the time ran out.
+        units = (each.unit for each in self.done if each.unit.folds != [0])
+        unraced = {name for unit in units for name in unit.candidates}
         for index in np.argsort(-weights, kind="stable"):
             run = runs[index]
-            if len(self.board.fits[run.id]) == len(self.folds):
+            if run.id in unraced or len(self.folds) == 1:
                 continue
             rest = fit_units(run.specs, self.data, self.folds[1:])
             if weights[index]:
                 schedule.admit(rest)
             elif evidence.clearly_worse(self.data, run, best):
                 self._skip(run, f"It was clearly worse than {best.id} on the first fold.")
-            elif self._estimate(rest) > SECOND_CHANCE * self.limit or not schedule.admit(rest):
+            else:
                 self._skip(run, "It added nothing to the others on the first fold.")
 
     def _neighbours(
