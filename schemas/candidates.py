@@ -113,6 +113,16 @@ class Network(Single):
     knots: Annotated[int, Field(ge=0, le=1000)] = Field(
         default=0, description="Each numeric column also enters as ramps between these quantiles."
     )
+    input_scales: bool = Field(
+        default=False,
+        description="Learns a scale for each input, which mutes those that do not help.",
+        exclude_if=not_,
+    )
+    networks: Annotated[int, Field(ge=1, le=16)] = Field(
+        default=1,
+        description="Trains this many networks and averages their outputs, as one wider network.",
+        exclude_if=lambda networks: networks == 1,
+    )
 
 
 class Boosting(Single):

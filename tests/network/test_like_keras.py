@@ -1,5 +1,6 @@
 """Each training path against Keras's `fit`, from the same weights and in the same batch order."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -86,6 +87,40 @@ def test_training_ends_at_the_weights_that_keras_reaches(path, link, weighted):
         trained = [array for layer in descent.layers() for array in layer]
     assert np.abs(trained[0] - start[0].kernel).max() > 0.1
     for ours, theirs in zip(trained, keras_weights(link, weighted), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=2e-5)
+
+
+@pytest.mark.parametrize("path", ["plain", "oneDNN"])
+def test_input_scales_learn_as_a_gradient_tape_and_keras_adam_have_them(path):
+    import keras
+    import tensorflow as tf
+
+    spec, start, examples = problem(Link.IDENTITY, weighted=True)
+    spec = spec.replace(input_scales=True, batch_size=ROWS)
+    scales = keras.Variable(np.ones(5, np.float32))
+    weights = [keras.Variable(array) for layer in start for array in layer]
+    for_weights, for_scales = keras.optimizers.Adam(RATE), keras.optimizers.Adam(6 * RATE)
+    for _ in range(EPOCHS):
+        with tf.GradientTape() as tape:
+            values = scales * examples.inputs
+            for kernel, bias in zip(weights[:4:2], weights[1:4:2], strict=True):
+                values = tf.nn.relu(values @ kernel + bias)
+            misses = (values @ weights[4] + weights[5])[:, 0] - examples.targets
+            squares = sum(tf.reduce_sum(each**2) for each in [*weights[::2], scales])
+            cost = tf.reduce_sum(misses**2 * examples.row_weights) + spec.lambda_ * squares
+            cost /= 2 * examples.row_weights.sum()
+        *gradients, on_scales = tape.gradient(cost, [*weights, scales])
+        for_weights.apply(gradients, weights)
+        for_scales.apply([on_scales], [scales])
+    expected = [scales.numpy()[:, None] * weights[0].numpy(), *(w.numpy() for w in weights[1:])]
+
+    taken = replace(route(path, Link.IDENTITY), rows=128)
+    programs, order = FAMILY.fitter().programs, np.random.default_rng(ORDER_SEED)
+    with descending(programs, spec, start, examples, taken, order, lambda: None) as descent:
+        descent.advance(EPOCHS)
+        trained = [array for layer in descent.layers() for array in layer]
+    assert np.abs(scales.numpy() - 1).max() > 0.1
+    for ours, theirs in zip(trained, expected, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=2e-5)
 
 

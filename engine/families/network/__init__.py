@@ -24,6 +24,8 @@ PARAMETER_COPIES = 11
 # For `auto`.
 MOST_RAMPS = 400
 FEWEST_STEPS = 300
+# In the widest layer of networks side by side, whose stored size grows with the square of this.
+MOST_UNITS = 512
 
 
 class NetworkFamily(Family[Network]):
@@ -62,13 +64,15 @@ class NetworkFamily(Family[Network]):
         if parameters <= limits.max_network_parameters:
             return None
         fact = f"This network has {parameters:,} parameters"
-        return Excess("max_network_parameters", fact, "Make `hidden` narrower")
+        remedy = "Lower `networks`" if spec.networks > 1 else "Make `hidden` narrower"
+        return Excess("max_network_parameters", fact, remedy)
 
     def probes(self, sizer: Sizer) -> Iterator[list[Network]]:
         plain = Network(hidden=[128, 64], learning_rate=0.005, features=sizer.features)
-        yield _sized(plain.replace(knots=24, lambda_=1.0), sizer, most_epochs=150)
+        scaled = plain.replace(input_scales=True)
+        yield _sized(scaled.replace(knots=24, lambda_=1.0), sizer, most_epochs=150)
         yield _sized(plain.replace(hidden=[128, 128], knots=8, lambda_=3.0), sizer, most_epochs=150)
-        yield _sized(plain, sizer, most_epochs=150)
+        yield _sized(scaled.replace(lambda_=1.0), sizer, most_epochs=150)
 
     def neighbour(
         self, spec: Network, cut_short: bool, sizer: Sizer, random: np.random.Generator
@@ -88,9 +92,14 @@ class NetworkFamily(Family[Network]):
 def _sized(spec: Network, sizer: Sizer, most_epochs: int) -> list[Network]:
     batch = int(np.clip(2 ** round(np.log2(sizer.rows / 64)), 32, 256))
     knots = min(spec.knots, MOST_RAMPS // max(1, sizer.width.numbers), sizer.rows // 40)
-    spec = spec.replace(batch_size=batch, early_stopping=True, knots=knots)
-    epochs = sizer.affordable(spec, "epochs", most_epochs)
-    return [spec.replace(epochs=epochs)] if epochs * sizer.rows >= FEWEST_STEPS * batch else []
+    spec = spec.replace(batch_size=batch, early_stopping=True, knots=knots, networks=1)
+    # One network must be in time even if it never stops early. Others take the time likely left.
+    epochs = sizer.affordable(spec.replace(early_stopping=False), "epochs", most_epochs)
+    if epochs * sizer.rows < FEWEST_STEPS * batch:
+        return []
+    spec = spec.replace(epochs=epochs)
+    networks = min(MOST_UNITS // max(spec.hidden), int(sizer.seconds / sizer.cost(spec)))
+    return [spec.replace(networks=max(1, networks))]
 
 
 FAMILY = NetworkFamily()

@@ -73,7 +73,7 @@ def descending(
     check_cancelled: CancelCheck,
 ) -> Iterator[AdamDescent]:
     """`rng` draws each epoch's order."""
-    program, widths = programs.get(route, examples.link), widths_of(start)
+    program, widths = programs.get(route, examples.link, spec.input_scales), widths_of(start)
     schedule, weights = BatchSchedule(spec, len(examples.targets), rng), examples.row_weights
     relative, decay = weights / weights.mean(), spec.lambda_ / weights.sum()
     padded = start if route.widths == widths else pad(start, route.widths, examples.link)

@@ -13,7 +13,7 @@ from engine.families.network.descent import descending
 from engine.families.network.examples import Coding, Examples
 from engine.families.network.inputs import Inputs
 from engine.families.network.keras_file import keras_file
-from engine.families.network.layers import Link, glorot
+from engine.families.network.layers import Layers, Link, glorot, side_by_side
 from engine.families.network.model import NetworkModel
 from engine.families.network.planning import route_for
 from engine.families.network.program import Programs
@@ -95,9 +95,26 @@ class NetworkFitter:
         inputs: Inputs,
         check_cancelled: CancelCheck,
     ) -> NetworkModel:
-        seed, counted = data.seed_for(spec, fold), _counted_rows(fold, data)
-        rng = np.random.default_rng(seed)
         coding = Coding.fit(data.y[fold.train], data.weights[fold.train], data.classes)
+        first = data.seed_for(spec, fold)
+        networks = [
+            self._train_one(spec, fold, data, inputs, coding, seed, check_cancelled)
+            for seed in range(first, first + spec.networks)
+        ]
+        return NetworkModel(inputs, side_by_side(networks), coding, data.classes)
+
+    def _train_one(
+        self,
+        spec: Network,
+        fold: Fold,
+        data: TrainingData,
+        inputs: Inputs,
+        coding: Coding,
+        seed: int,
+        check_cancelled: CancelCheck,
+    ) -> Layers:
+        """The seed draws its first weights, its batches and the rows that it sets aside."""
+        rng, counted = np.random.default_rng(seed), _counted_rows(fold, data)
         parts = _set_aside(counted, data, seed) if spec.early_stopping else (counted, NO_ROWS)
         train, aside = (
             Examples(
@@ -117,10 +134,8 @@ class NetworkFitter:
         route = route_for(spec, widths, data, len(fold.train))
         with descending(self.programs, spec, start, train, route, rng, check_cancelled) as descent:
             if len(aside.targets):
-                layers = stop_early(descent, start, aside)
-            else:
-                layers = run_to_end(descent, start)
-        return NetworkModel(inputs, layers, coding, data.classes)
+                return stop_early(descent, start, aside)
+            return run_to_end(descent, start)
 
 
 def _counted_rows(fold: Fold, data: TrainingData) -> Ints:

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.special import log_softmax
 
 from engine.arrays import Array
@@ -51,6 +52,17 @@ def glorot(widths: Sequence[int], rng: np.random.Generator) -> Layers:
 
 def widths_of(layers: Layers) -> tuple[int, ...]:
     return (len(layers[0].kernel), *(len(layer.bias) for layer in layers))
+
+
+def side_by_side(networks: Sequence[Layers]) -> Layers:
+    """One network whose scores are the mean of theirs. No weight joins one's units to another's."""
+    layers = []
+    for depth, own in enumerate(zip(*networks, strict=True)):
+        kernels, biases = zip(*own, strict=True)
+        kernel = block_diag(*kernels) if depth else np.hstack(kernels)
+        layers.append(Layer(kernel, np.concatenate(biases)))
+    last = (np.mean(np.split(each, len(networks), axis=-1), axis=0) for each in layers.pop())
+    return [*layers, Layer(*last)]
 
 
 def forward(layers: Layers, inputs: Array, check_cancelled: CancelCheck) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from engine.data.shape import Width, output_count
 from engine.data.training_data import TrainingData
 from engine.families.base import FitBatch
-from engine.families.network.routes import Route, choose_route, likely_steps
+from engine.families.network.routes import Route, choose_route, most_steps
 from engine.search import costs
 from schemas.candidates import Network
 
@@ -17,6 +17,9 @@ from schemas.candidates import Network
 _LEAST_UNIT = {"network.fit": 12}
 # Enough to see that a column has too few values for all its ramps.
 _GLANCE_ROWS = 256
+# Early stopping usually ends a fit within the longer of these. Measured on 20 real tables.
+_USUAL_EPOCHS = 40
+_USUAL_STEPS = 1000
 
 
 def input_count(spec: Network, width: Width) -> int:
@@ -25,28 +28,33 @@ def input_count(spec: Network, width: Width) -> int:
 
 
 def parameter_count(spec: Network, inputs: int, outputs: int) -> int:
-    return sum((left + 1) * right for left, right in pairwise([inputs, *spec.hidden, outputs]))
+    """Of the model as it is stored, with its networks side by side."""
+    hidden = [spec.networks * width for width in spec.hidden]
+    return sum((left + 1) * right for left, right in pairwise([inputs, *hidden, outputs]))
 
 
 def route_for(spec: Network, widths: Sequence[int], data: TrainingData, rows: int) -> Route:
     """Folds are routed as the refit is, so that all use one program. A small sample is not."""
     final = len(data.final.train)
     if 2 * rows >= final and spec.batch_size <= rows:
-        return choose_route(spec, widths, final, len(data.folds))
-    return choose_route(spec, widths, rows, 1)
+        return choose_route(spec, widths, final, spec.networks * len(data.folds))
+    return choose_route(spec, widths, rows, spec.networks)
 
 
 def work(spec: Network, data: TrainingData, rows: int) -> costs.Work:
-    """On the high side with early stopping, whose end cannot be foreseen."""
     inputs, outputs = _likely_inputs(data, spec), output_count(data.classes)
     route = route_for(spec, [inputs, *spec.hidden, outputs], data, rows)
-    return {
+    steps = most_steps(spec, rows)
+    if spec.early_stopping:
+        steps = min(steps, max(_USUAL_STEPS, _USUAL_EPOCHS * ceil(rows / spec.batch_size)))
+    each = {
         "network.fit": 1,
         "network.early_stopping": 1 if spec.early_stopping else 0,
         "network.input": rows * inputs,
-        "network.prediction": rows * parameter_count(spec, inputs, outputs),
-        **route.work(likely_steps(spec, rows)),
+        **route.work(steps),
     }
+    training = {name: spec.networks * count for name, count in each.items()}
+    return training | {"network.prediction": rows * parameter_count(spec, inputs, outputs)}
 
 
 def batches(specs: Sequence[Network], data: TrainingData) -> list[FitBatch]:

@@ -22,6 +22,8 @@ Tensor = Any
 ops = tf.raw_ops
 
 _GRAPHS_KEPT = 32
+# The inputs' scales learn this much faster than the weights, as in RealMLP (Holzmüller, 2024).
+_SCALES_RATE = 6.0
 
 _LINKS: dict[Link, Callable[[Tensor], Tensor]] = {
     Link.IDENTITY: lambda scores: scores,
@@ -57,19 +59,20 @@ _FEED = [
 class Program:
     """Holds one network at a time, with its Adam moments."""
 
-    def __init__(self, backend: Backend, depth: int, link: Link | None) -> None:
-        """With no `link`, each call names its own."""
+    def __init__(self, backend: Backend, depth: int, link: Link | None, scaled: bool) -> None:
+        """With no `link`, each call names its own. If `scaled`, each input learns a scale."""
         self._lock = Lock()
-        self._backend, self._link = backend, link
-        # Each list alternates kernels and biases.
+        self._backend, self._link, self._scaled = backend, link, scaled
+        # Each list alternates kernels and biases, and ends with any scales.
         shapes = [[None, None], [None]] * depth
         self._empty = [np.zeros([0] * len(shape), np.float32) for shape in shapes]
+        held = [*self._empty, self._empty[0]] if scaled else self._empty
         self._weights, self._means, self._squares = (
-            [tf.Variable(empty, shape=[None] * empty.ndim) for empty in self._empty]
+            [tf.Variable(empty, shape=[None] * empty.ndim) for empty in held]
             for _ in range(3)
         )
         self._start = _traced(self._assign, [tf.TensorSpec(shape) for shape in shapes], "graph")
-        self._read = _traced(lambda: _values(self._weights), [], "graph")
+        self._read = _traced(lambda: self._folded(_values(self._weights)), [], "graph")
         self._train = _traced(self._loop, _FEED, backend)
 
     @contextmanager
@@ -90,10 +93,19 @@ class Program:
         return list(map(Layer, arrays[::2], arrays[1::2]))
 
     def _assign(self, *weights: Tensor) -> list[Tensor]:
+        if self._scaled:
+            weights = (*weights, ops.OnesLike(x=weights[0][:, :1]))
         _write(self._weights, weights)
         for moments in (self._means, self._squares):
             _write(moments, [ops.ZerosLike(x=weight) for weight in weights])
         return []
+
+    def _folded(self, weights: list[Tensor]) -> list[Tensor]:
+        """A plain network's kernels and biases: an input's scale multiplies its first weights."""
+        if not self._scaled:
+            return weights
+        first, *others, scales = weights
+        return [first * scales, *others]
 
     def _loop(self, *tensors: Tensor) -> list[Tensor]:
         feed = Feed(*tensors)
@@ -103,10 +115,14 @@ class Program:
                 ops.Gather(params=each, indices=index) for each in feed[:4]
             )
             weights = _values(self._weights)
-            *activations, scores = _forward(weights, inputs)
+            folded = self._folded(weights)
+            *activations, scores = _forward(folded, inputs)
             # For each link with its own loss, this is the gradient at the scores.
             residuals = (self._predict(scores, feed) - targets) * shares
-            gradients = _backward(weights, activations, residuals)
+            gradients = _backward(folded, activations, residuals)
+            if self._scaled:
+                gradients.append(tf.reduce_sum(gradients[0] * weights[0], axis=1, keepdims=True))
+                gradients[0] *= weights[-1]
             self._update(weights, gradients, rate, feed)
             return [index + 1]
 
@@ -122,8 +138,14 @@ class Program:
         self, weights: Sequence[Tensor], gradients: list[Tensor], rate: Tensor, feed: Feed
     ) -> None:
         zero, beta1, beta2, epsilon = map(tf.constant, (0.0, BETA_1, BETA_2, EPSILON))
-        for kernel in range(0, len(weights), 2):
-            gradients[kernel] += feed.decay * weights[kernel]
+        # The penalty falls on kernels and scales, and not on biases.
+        for index in range(0, len(weights), 2):
+            gradients[index] += feed.decay * weights[index]
+        rates = [rate] * len(weights)
+        if self._backend == "xla":
+            rates = [rate * feed.learning[index // 2] for index in range(len(weights))]
+        if self._scaled:
+            rates[-1] = rate * _SCALES_RATE
         # Once nothing else needs the old weights, they are updated in place and not copied.
         with tf.control_dependencies(gradients):
             for index, gradient in enumerate(gradients):
@@ -134,7 +156,7 @@ class Program:
                     # The rate already holds the bias correction.
                     beta1_power=zero,
                     beta2_power=zero,
-                    lr=rate * feed.learning[index // 2] if self._backend == "xla" else rate,
+                    lr=rates[index],
                     beta1=beta1,
                     beta2=beta2,
                     epsilon=epsilon,
@@ -150,10 +172,10 @@ class Programs:
         self._compiled = cache(Program)
         self._graphs = lru_cache(_GRAPHS_KEPT)(Program)
 
-    def get(self, route: Route, link: Link) -> Program:
+    def get(self, route: Route, link: Link, scaled: bool) -> Program:
         if route.backend == "xla":
-            return self._compiled(route.backend, route.depth, None)
-        return self._graphs(route.backend, route.depth, link)
+            return self._compiled(route.backend, route.depth, None, scaled)
+        return self._graphs(route.backend, route.depth, link, scaled)
 
 
 def _values(variables: Sequence[Tensor]) -> list[Tensor]:

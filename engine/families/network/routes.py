@@ -94,18 +94,21 @@ _COMPILED_ON_DEMAND = [
 ]
 
 
-def likely_steps(spec: Network, rows: int) -> int:
+def most_steps(spec: Network, rows: int) -> int:
     epochs = min(spec.epochs, _EARLY_STOPPING_EPOCHS) if spec.early_stopping else spec.epochs
     return epochs * ceil(rows / spec.batch_size)
 
 
 def choose_route(spec: Network, widths: Sequence[int], rows: int, fits: int) -> Route:
     """The quickest way through `fits` fits of about this many rows, whatever is cached."""
-    steps = likely_steps(spec, rows)
+    steps = most_steps(spec, rows)
     if spec.early_stopping:
         # The fit may end much sooner, so a compilation must repay itself three times.
         steps = ceil(steps / 3)
     routes = _possible_routes(tuple(widths), min(spec.batch_size, rows), fits)
+    if spec.input_scales:
+        # Scales would double the number of programs to compile and keep.
+        routes = (route for route in routes if route.backend != "xla")
     return min(routes, key=lambda route: costs.seconds(route.work(steps)))
 
 
