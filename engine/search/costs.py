@@ -67,7 +67,7 @@ RATES: dict[str, float] = {
     "polynomial.probability": 2.5e-9,
     # Networks.
     "network.fit": 5e-3,
-    "network.early_stopping": 7e-2,
+    "network.early_stopping": 3e-2,
     # For each row: transforming one input, and predicting through one parameter.
     "network.input": 2.5e-8,
     "network.prediction": 3e-11,

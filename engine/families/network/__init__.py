@@ -70,7 +70,7 @@ class NetworkFamily(Family[Network]):
     def probes(self, sizer: Sizer) -> Iterator[list[Network]]:
         plain = Network(hidden=[128, 64], learning_rate=0.005, features=sizer.features)
         scaled = plain.replace(input_scales=True)
-        yield _sized(scaled.replace(knots=24, lambda_=1.0), sizer, most_epochs=150)
+        yield _sized(scaled.replace(knots=24, lambda_=0.3), sizer, most_epochs=150)
         yield _sized(plain.replace(hidden=[128, 128], knots=8, lambda_=3.0), sizer, most_epochs=150)
         yield _sized(scaled.replace(lambda_=1.0), sizer, most_epochs=150)
 

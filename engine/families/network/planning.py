@@ -17,9 +17,11 @@ from schemas.candidates import Network
 _LEAST_UNIT = {"network.fit": 12}
 # Enough to see that a column has too few values for all its ramps.
 _GLANCE_ROWS = 256
-# Early stopping usually ends a fit within the longer of these. Measured on 20 real tables.
+# Early stopping usually ends a fit within the longer of these, at this learning rate or above,
+# and later in proportion below it. Measured on 20 real tables.
 _USUAL_EPOCHS = 40
 _USUAL_STEPS = 1000
+_USUAL_RATE = 0.005
 
 
 def input_count(spec: Network, width: Width) -> int:
@@ -44,14 +46,11 @@ def route_for(spec: Network, widths: Sequence[int], data: TrainingData, rows: in
 def work(spec: Network, data: TrainingData, rows: int) -> costs.Work:
     inputs, outputs = _likely_inputs(data, spec), output_count(data.classes)
     route = route_for(spec, [inputs, *spec.hidden, outputs], data, rows)
-    steps = most_steps(spec, rows)
-    if spec.early_stopping:
-        steps = min(steps, max(_USUAL_STEPS, _USUAL_EPOCHS * ceil(rows / spec.batch_size)))
     each = {
         "network.fit": 1,
         "network.early_stopping": 1 if spec.early_stopping else 0,
         "network.input": rows * inputs,
-        **route.work(steps),
+        **route.work(_likely_steps(spec, rows)),
     }
     training = {name: spec.networks * count for name, count in each.items()}
     return training | {"network.prediction": rows * parameter_count(spec, inputs, outputs)}
@@ -68,6 +67,13 @@ def batches(specs: Sequence[Network], data: TrainingData) -> list[FitBatch]:
             FitBatch([index], list(folds[first : first + together])) for first in folds[::together]
         ]
     return units
+
+
+def _likely_steps(spec: Network, rows: int) -> float:
+    if not spec.early_stopping:
+        return most_steps(spec, rows)
+    usual = max(_USUAL_STEPS, _USUAL_EPOCHS * ceil(rows / spec.batch_size))
+    return min(most_steps(spec, rows), usual * max(1, _USUAL_RATE / spec.learning_rate))
 
 
 def _likely_inputs(data: TrainingData, spec: Network) -> int:
