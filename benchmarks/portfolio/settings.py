@@ -14,9 +14,9 @@ def forest(share, leaf_rows, extra_random=True, **more):
     return [Forest(max_features=share, min_leaf_rows=leaf_rows, extra_random=extra_random, **more)]
 
 
-def network(hidden, knots, penalty):
+def network(hidden, knots, penalty, **more):
     spec = Network(hidden=hidden, learning_rate=0.005, epochs=150, early_stopping=True, knots=knots)
-    return [spec.replace(lambda_=penalty)]
+    return [spec.replace(lambda_=penalty, **more)]
 
 
 def polynomial(**more):
@@ -45,6 +45,8 @@ SETTINGS = {
     "network, lambda 1": network([128, 128], 0, 1.0),
     "network, 8 knots": network([128, 128], 8, 3.0),
     "network, 24 knots": network([128, 64], 24, 1.0),
+    "4 networks, scales": network([128, 64], 0, 1.0, input_scales=True, networks=4),
+    "4 networks, scales, 24 knots": network([128, 64], 24, 0.3, input_scales=True, networks=4),
     "linear": polynomial(),
     "splines": polynomial(knots=6),
     "quadratic": polynomial(degree=2, knots=3),

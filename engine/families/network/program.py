@@ -68,8 +68,7 @@ class Program:
         self._empty = [np.zeros([0] * len(shape), np.float32) for shape in shapes]
         held = [*self._empty, self._empty[0]] if scaled else self._empty
         self._weights, self._means, self._squares = (
-            [tf.Variable(empty, shape=[None] * empty.ndim) for empty in held]
-            for _ in range(3)
+            [tf.Variable(empty, shape=[None] * empty.ndim) for empty in held] for _ in range(3)
         )
         self._start = _traced(self._assign, [tf.TensorSpec(shape) for shape in shapes], "graph")
         self._read = _traced(lambda: self._folded(_values(self._weights)), [], "graph")
