@@ -28,7 +28,7 @@ from engine.export.final_fit import read_export
 from engine.search.blending import mix
 from engine.search.budget import TimeBudget
 from engine.search.limits import SizeLimits
-from engine.search.units import fit_seconds, unit_seconds
+from engine.search.units import fit_seconds, total_seconds, unit_seconds
 from schemas.artifacts import CANDIDATE_TRANSFORMS_FILE, ONNX_MODEL, ROWS_FILE, TRANSFORMS
 from schemas.diagnosis import Diagnosis
 from schemas.errors import ProblemError
@@ -160,7 +160,7 @@ def close(
     if len(on_test):
         selected, more = test_set.score_test(selected, prepared, on_test)
         findings += more
-    if cut_short := search_cut_short(plan, result.candidates, partial(fit_seconds, data=data)):
+    if cut_short := search_cut_short(plan, result.candidates, partial(total_seconds, data=data)):
         findings.append(cut_short)
     update = {"selected": selected, "findings": result.findings + findings}
     result = with_test_baseline(result.model_copy(update=update), prepared)

@@ -15,13 +15,13 @@ MORE_TIME = 4
 
 
 def search_cut_short(
-    plan: Plan, candidates: Sequence[Candidate], seconds: Callable[[Single], float]
+    plan: Plan, candidates: Sequence[Candidate], seconds: Callable[[list[Single]], float]
 ) -> Finding | None:
     """`candidates` holds those that the spec lists, and then those that `auto` proposed."""
     requested, proposed = candidates[: len(plan.listed)], candidates[len(plan.listed) :]
-    singles = [(each, seconds(each.spec)) for each in proposed if isinstance(each.spec, Single)]
-    lost = sum(cost for each, cost in singles if each.reason == OUT_OF_TIME)
-    fitted = sum(cost for each, cost in singles if each.state == "fitted")
+    singles = [(each, each.spec) for each in proposed if isinstance(each.spec, Single)]
+    lost = seconds([spec for each, spec in singles if each.reason == OUT_OF_TIME])
+    fitted = seconds([spec for each, spec in singles if each.state == "fitted"])
     starved = lost > LOST_SHARE * (lost + fitted)
     if not starved and not _lost(requested):
         return None

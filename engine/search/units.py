@@ -87,6 +87,12 @@ def unit_seconds(unit: Unit, data: TrainingData) -> float:
     return len(unit.folds) * (fitting + costs.seconds(derived.work(specs[0], narrowed, rows)))
 
 
+def total_seconds(specs: Sequence[Single], data: TrainingData) -> float:
+    """An estimate for every fold, in which work that the specs share counts once."""
+    named = {str(index): spec for index, spec in enumerate(specs)}
+    return sum(unit_seconds(unit, data) for unit in fit_units(named, data, range(len(data.folds))))
+
+
 def export_share(data: TrainingData, saved: bool) -> float:
     """What exporting a candidate costs, as a multiple of fitting it on one fold."""
     growth = len(data.final.train) / fmean(len(fold.train) for fold in data.folds)

@@ -114,8 +114,8 @@ def listed(fitted=0, beaten=0, late=0):
     return [plain] * fitted + [lost] * beaten + [skipped(plain)] * late
 
 
-def one_second(_):
-    return 1.0
+def one_second(specs):
+    return len(specs)
 
 
 def test_only_losing_to_the_clock_cuts_a_search_short():
