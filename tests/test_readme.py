@@ -49,7 +49,7 @@ def test_the_python_example_prints_a_winner_and_a_prediction(client):
     code = example("python", "httpx").replace("localhost:8000", client.base_url.netloc.decode())
     winner, prediction = output_of(sys.executable, "-c", code).splitlines()
     assert "'family'" in winner
-    assert re.fullmatch(r"\{'predictions': \[\d+\.\d+\]\}", prediction)
+    assert re.fullmatch(r"\{'predictions': \[\d+\.\d+\], 'warnings': \[\]\}", prediction)
 
 
 def test_every_link_in_the_manual_leads_somewhere():

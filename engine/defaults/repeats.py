@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import fdtrc
-from scipy.stats import rankdata
 
 from engine.arrays import Floats, Ints
 from engine.data.table import Table
@@ -76,4 +75,4 @@ def pair_count(sizes: Ints) -> int:
 
 def ranked_target(data: TrainingData, rows: Ints) -> Floats:
     """As a unit vector. In ranks, a few huge targets cannot pass for a likeness, or hide one."""
-    return screening.unit(rankdata(screening.numeric_target(data, rows)))
+    return screening.unit(screening.ranks(screening.numeric_target(data, rows)))

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from math import log
 
 import numpy as np
-from scipy.stats import rankdata
 
 from engine.arrays import Array, Floats, Ints
 from engine.data.training_data import TrainingData
@@ -120,7 +119,7 @@ def _left_alone(values: Floats, strings: Array, y: Floats) -> Floats:
     # Ranks catch a logarithm or a square. A few rows fall in order too easily to count.
     for index in np.flatnonzero((left < 0.9) & ~strings) if len(y) >= 50 else ():
         known = ~blank[index]
-        ranks = unit(rankdata([values[index, known], y[known]], axis=1))
+        ranks = unit(np.array([screening.ranks(each[known]) for each in (values[index], y)]))
         left[index] = min(left[index], 1 - (ranks[0] @ ranks[1]) ** 2)
     target = unit(y)
     for index in np.flatnonzero(strings):

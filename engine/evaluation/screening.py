@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow.compute as pc
 
 from engine.arrays import Array, Floats, Ints
 from engine.data.table import Table
@@ -44,6 +45,11 @@ def unit(values: Array) -> Floats:
     length = np.linalg.norm(values, axis=-1, keepdims=True)
     scaled: Floats = values / np.where(length > 1e-12, length, np.inf)
     return scaled
+
+
+def ranks(values: Floats) -> Floats:
+    """From 0 to 1, with equal values at their mean rank."""
+    return np.asarray(pc.rank_quantile(values), np.float64)
 
 
 def numeric_target(data: TrainingData, rows: Ints) -> Floats:

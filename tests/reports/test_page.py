@@ -60,7 +60,9 @@ def predictions(client, job):
 
 def test_the_page_gives_the_result_then_the_advice_findings_leaderboard_and_plots(client, report):
     grid = {"family": "polynomial", "degree": [1, 2, 3], "lambda": [0, 1, 10, 100]}
-    job = client.succeed(HOUSES, target="price", candidates=[grid])
+    # A table of its own, so that no other test has looked at its test rows.
+    table = pd.read_csv(HOUSES).rename(columns={"id": "house_id"})
+    job = client.succeed(table, target="price", candidates=[grid])
     result, page = job["result"], report(job)
     selected, diagnosis = result["selected"], result["diagnosis"]
 
