@@ -23,8 +23,8 @@ RATES: dict[str, float] = {
     "close.cell": 1e-8,
     "close.probability": 5e-8,
     # Weighing a blend's members, for each number that one of them predicts.
-    "blend.job": 5e-3,
-    "blend.prediction": 6e-8,
+    "blend.job": 4.8e-3,
+    "blend.prediction": 1.7e-7,
     # Drawing a sample, for each row that it is drawn from.
     "sample.row": 6e-8,
     # The diagnosis's reference model.
@@ -44,10 +44,10 @@ RATES: dict[str, float] = {
     "text.fitted_score": 7.5e-8,
     "text.looked_up": 5.7e-8,
     # Derived columns.
-    "derived.ranked_cell": 5e-8,
-    "derived.cross": 1.5e-4,
-    "derived.cross_cell": 5e-8,
-    "derived.pair_cell": 1e-8,
+    "derived.ranked_cell": 5.7e-8,
+    "derived.cross": 1.3e-4,
+    "derived.cross_cell": 3.9e-8,
+    "derived.pair_cell": 1.2e-8,
     # Polynomials.
     "polynomial.fit": 4.3e-4,
     # What a further unit adds to a job.
@@ -87,15 +87,15 @@ RATES: dict[str, float] = {
     "trees.least_unit": 0.15,
     # Boosting. A visit is a row at one level of one tree.
     "boosting.fit": 1.9e-3,
-    "boosting.feature": 9.2e-5,
-    "boosting.cell": 6.6e-8,
-    "boosting.tree": 1.5e-5,
-    "boosting.probability": 9.8e-9,
-    "boosting.leaf": 4.8e-6,
-    "boosting.leaf_feature": 1.8e-8,
-    "boosting.leaf_bin": 5.2e-9,
-    "boosting.visit": 2.5e-9,
-    "boosting.visit_cell": 1.2e-9,
+    "boosting.feature": 4.9e-5,
+    "boosting.cell": 1.6e-7,
+    "boosting.tree": 1.2e-5,
+    "boosting.probability": 9.1e-9,
+    "boosting.leaf": 5.0e-6,
+    "boosting.leaf_feature": 1.2e-8,
+    "boosting.leaf_bin": 4.1e-9,
+    "boosting.visit": 3.3e-9,
+    "boosting.visit_cell": 9.1e-10,
     # Forests.
     "forest.cell": 2.0e-8,
     "forest.tree": 6.8e-4,
@@ -134,7 +134,7 @@ def closing(rows: int, columns: int, classes: int) -> Work:
 
 
 def blending(rows: int, classes: int) -> Work:
-    return {"blend.job": 1, "blend.prediction": rows * max(1, classes)}
+    return {"blend.job": 4.8e-3, "blend.prediction": rows * max(1, classes)}
 
 
 def sampling(rows: int) -> Work:
