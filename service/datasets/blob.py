@@ -19,7 +19,7 @@ from schemas.errors import ProblemError
 from service.datasets.formats.source import Reading, Source
 from service.datasets.profile import profile
 from service.datasets.spill import SpillBuffer
-from service.datasets.table import Table, read_table, with_codes_and_markers
+from service.datasets.table import TypedTable, read_table, with_codes_and_markers
 from service.datasets.totals import refuse_totals
 from service.datasets.typed import Typed
 from service.faults import suggestion
@@ -61,7 +61,7 @@ def make_dataset(
     )
 
 
-def _without_leftovers(table: Table, source: Source, reading: Reading) -> Table:
+def _without_leftovers(table: TypedTable, source: Source, reading: Reading) -> TypedTable:
     """Without a saved index, and without the nameless empty columns of trailing separators."""
     names = [column.name for column in table.columns]
     for option, given in (("types", reading.options.types), ("missing", reading.options.missing)):
@@ -90,7 +90,7 @@ def _without_leftovers(table: Table, source: Source, reading: Reading) -> Table:
     return replace(table, columns=kept, read=table.read.model_copy(update={"dropped_index": index}))
 
 
-def _write(table: Table, sink: str | pa.NativeFile) -> None:
+def _write(table: TypedTable, sink: str | pa.NativeFile) -> None:
     coded = [c.name for c in table.columns if c.values and len(c.values()) <= _LARGEST_DICTIONARY]
     groups = _row_groups(table, set(coded))
     first = next(groups)
@@ -109,7 +109,7 @@ def _write(table: Table, sink: str | pa.NativeFile) -> None:
             writer.write_table(group)
 
 
-def _row_groups(table: Table, coded: set[str]) -> Iterator[pa.Table]:
+def _row_groups(table: TypedTable, coded: set[str]) -> Iterator[pa.Table]:
     names = [column.name for column in table.columns]
     step = min(_GROUP_BATCHES, max(1, _GROUP_CELLS // (len(names) * max(table.sizes))))
     values = {column.name: column.values() for column in table.columns if column.values}

@@ -20,35 +20,35 @@ from store.faults import on_disk
 
 
 @dataclass(frozen=True)
-class Prepared:
+class NewDataset:
     """A path lasts as long as the upload that it came from."""
 
     dataset: Dataset
     parquet: Path | bytes
 
 
-def prepare_upload(upload: Upload, limits: Limits) -> Prepared:
+def prepare_upload(upload: Upload, limits: Limits) -> NewDataset:
     reading = Reading(upload.options, limits)
     parquet = upload.path.with_name("dataset.parquet")
     source = open_file(upload.path, reading)
-    return Prepared(make_dataset(source, reading, upload.name, str(parquet)), parquet)
+    return NewDataset(make_dataset(source, reading, upload.name, str(parquet)), parquet)
 
 
-def prepare_rows(rows: Sequence[Any], limits: Limits) -> Prepared:
+def prepare_rows(rows: Sequence[Any], limits: Limits) -> NewDataset:
     reading = Reading(ReadOptions(), limits)
     sink = pa.BufferOutputStream()
     dataset = make_dataset(open_rows(rows, reading), reading, None, sink)
-    return Prepared(dataset, sink.getvalue().to_pybytes())
+    return NewDataset(dataset, sink.getvalue().to_pybytes())
 
 
-def save(store: Store, prepared: Prepared, owner: str) -> Dataset:
+def save(store: Store, prepared: NewDataset, owner: str) -> Dataset:
     if isinstance(prepared.parquet, Path):
         store.datasets.add(prepared.dataset, prepared.parquet, owner=owner)
         return prepared.dataset
     with on_disk("storage"), TemporaryDirectory(prefix="modelpick-") as folder:
         path = Path(folder) / "dataset.parquet"
         path.write_bytes(prepared.parquet)
-        return save(store, Prepared(prepared.dataset, path), owner)
+        return save(store, NewDataset(prepared.dataset, path), owner)
 
 
 def create_dataset(upload: Upload, limits: Limits, store: Store, owner: str) -> Dataset:

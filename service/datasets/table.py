@@ -24,14 +24,14 @@ LONG_TEXT_BYTES = 2**24
 
 
 @dataclass(frozen=True)
-class Table:
+class TypedTable:
     columns: list[Typed]
     sizes: list[int]
     read: Read
     ignored: list[str]
 
 
-def read_table(source: Source, reading: Reading, spill: SpillBuffer) -> Table:
+def read_table(source: Source, reading: Reading, spill: SpillBuffer) -> TypedTable:
     gathering = gather(source, reading, spill)
     sizes = gathering.sizes
     if not sizes:
@@ -94,10 +94,10 @@ def read_table(source: Source, reading: Reading, spill: SpillBuffer) -> Table:
     for name in gathering.columns:
         stated = stated_numbers(reading.missing(name), typed[name], gathering.mark or ".")
         columns.append(blanked(typed[name], stated, spill))
-    return Table(columns, sizes, source.read.model_copy(update=found), gathering.ignored)
+    return TypedTable(columns, sizes, source.read.model_copy(update=found), gathering.ignored)
 
 
-def with_codes_and_markers(table: Table, reading: Reading, spill: SpillBuffer) -> Table:
+def with_codes_and_markers(table: TypedTable, reading: Reading, spill: SpillBuffer) -> TypedTable:
     """What only a whole training table can show. New rows follow what it showed."""
     declared = reading.options.types
     columns = [

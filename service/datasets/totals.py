@@ -8,13 +8,13 @@ import numpy as np
 from engine.wording import quoted
 from schemas.errors import ProblemError
 from service.datasets.formats.source import Source
-from service.datasets.table import Table
+from service.datasets.table import TypedTable
 from service.datasets.typed import Typed
 
 _TOTAL = re.compile(r"(grand )?(totaa?l[es]?|sum(s|a|me|ma)?|somme|gesamt\w*|ergebnis)\b", re.I)
 
 
-def refuse_totals(table: Table, source: Source) -> None:
+def refuse_totals(table: TypedTable, source: Source) -> None:
     rows = sum(table.sizes)
     filled = [c for c in table.columns if c.type == "number" and abs(c.numbers(-1)[-1]) > 0]
     if rows >= 3 and _ends_in_total(table):
@@ -33,7 +33,7 @@ def refuse_totals(table: Table, source: Source) -> None:
         )
 
 
-def _ends_in_total(table: Table) -> bool:
+def _ends_in_total(table: TypedTable) -> bool:
     for column in table.columns:
         if column.values:
             code = int(column.codes(-1)[-1])
@@ -55,7 +55,7 @@ def _doubles(column: Typed) -> bool:
     return all(math.isclose(before, after / 2, rel_tol=1e-3) for before, after in steps)
 
 
-def _ends_as_usual(table: Table) -> bool:
+def _ends_as_usual(table: TypedTable) -> bool:
     """Whether the last row has one of the usual values in each category, as no total would."""
     categories = [column for column in table.columns if column.values]
     for column in categories:

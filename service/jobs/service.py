@@ -16,7 +16,7 @@ from schemas.jobs import UNFINISHED, Job
 from schemas.settings import Settings
 from schemas.spec import Spec
 from service.bodies import is_multipart, parse_json, read_body
-from service.datasets.service import Prepared, prepare_rows, prepare_upload, save
+from service.datasets.service import NewDataset, prepare_rows, prepare_upload, save
 from service.datasets.uploads import Upload, receive
 from service.faults import validated
 from service.jobs.planning.plan import make_plan
@@ -60,7 +60,7 @@ class Submitter:
     def _from_json(self, raw: bytes) -> Job:
         return self._accept(parse_json(raw, self.settings), None)
 
-    def _accept(self, sent: Any, read_file: Callable[[], Prepared] | None) -> Job:
+    def _accept(self, sent: Any, read_file: Callable[[], NewDataset] | None) -> Job:
         """The cheap checks come first, and nothing is stored until all have passed."""
         rows = sent.pop("data", None) if isinstance(sent, dict) else None
         canonical = msgspec.json.encode(sent, order="sorted").decode()
@@ -77,7 +77,9 @@ class Submitter:
         table = read_file() if read_file else prepare_rows(_checked_rows(rows), self.settings)
         return self._create(spec, secret, canonical + table.dataset.digest, table)
 
-    def _create(self, spec: Spec, secret: str | None, request: str, table: Prepared | None) -> Job:
+    def _create(
+        self, spec: Spec, secret: str | None, request: str, table: NewDataset | None
+    ) -> Job:
         jobs, datasets, owner = self.store.jobs, self.store.datasets, self.owner
         once = Idempotency(self.idempotency_key, request) if self.idempotency_key else None
         if once and (earlier := jobs.find(once, owner=owner)):
