@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from service.cli.predict.command import predict
 from service.cli.run.command import run
 from service.cli.workers import kept_running, worker_command
 
@@ -37,6 +38,7 @@ def _before_any_command() -> None:
 
 
 app.command()(run)
+app.command()(predict)
 
 
 @app.command()

@@ -10,9 +10,9 @@ from pydantic import ValidationError
 from schemas.settings import Settings
 
 
-def read_settings() -> Settings:
+def parse_settings() -> Settings:
     try:
-        settings = Settings()
+        return Settings()
     except ValidationError as error:
         refuse(
             "\n".join(
@@ -21,6 +21,11 @@ def read_settings() -> Settings:
                 for fault in error.errors()
             )
         )
+
+
+def read_settings() -> Settings:
+    """For a service, which must be able to write its state."""
+    settings = parse_settings()
     if not (settings.database_url and settings.broker_url and settings.storage_url):
         _check_writable(settings.data_dir, "--data-dir or MODELPICK_DATA_DIR")
     if settings.storage_url and settings.storage_folder:

@@ -1,6 +1,5 @@
 """Receiving a multipart request, with its file streamed to disk."""
 
-import json
 from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -8,7 +7,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
-from pydantic import ValidationError
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 from starlette.concurrency import run_in_threadpool
@@ -19,6 +17,7 @@ from schemas.datasets import ReadOptions
 from schemas.errors import ProblemError
 from schemas.limits import Limits
 from service.bodies import MULTIPART, media_type
+from service.datasets.options import parse_options
 from service.faults import suggestion
 from store.faults import on_disk
 
@@ -76,7 +75,12 @@ async def receive(
         if "file" not in form.parts:
             raise _bad_form("The form has no `file`.", "missing_file", 422)
         given = {name: bytes(form.parts[name]) for name in fields if name in form.parts}
-        yield Upload(path, form.file_name, _options(form.parts), given)
+        texts = {
+            name: form.parts[name].decode(errors="replace")
+            for name in ReadOptions.model_fields
+            if name in form.parts
+        }
+        yield Upload(path, form.file_name, parse_options(texts), given)
 
 
 class _Form:
@@ -169,30 +173,3 @@ class _Form:
 def _bad_form(cause: str, code: str = "invalid_form", status: int = 400) -> ProblemError:
     remedy = "Send one table in a field named `file`, as `curl -F file=@table.csv` does."
     return ProblemError(code, f"{cause} {remedy}", status=status)
-
-
-def _options(parts: Mapping[str, bytearray]) -> ReadOptions:
-    # A browser sends the fields that were left empty too.
-    given: dict[str, Any] = {
-        name: parts[name].decode(errors="replace")
-        for name in ReadOptions.model_fields
-        if parts.get(name)
-    }
-    for name in given.keys() & {"types", "missing"}:
-        try:
-            given[name] = json.loads(given[name])
-        except (ValueError, RecursionError):
-            raise _invalid_option(name, "It is not JSON") from None
-    try:
-        return ReadOptions.model_validate(given)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise _invalid_option(str(first["loc"][0]), first["msg"]) from None
-
-
-def _invalid_option(name: str, cause: str) -> ProblemError:
-    return ProblemError(
-        "invalid_option",
-        f"The form field `{name}` is not valid. {cause.removeprefix('Value error, ')}. "
-        f"{ReadOptions.model_fields[name].description}",
-    )

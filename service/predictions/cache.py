@@ -1,39 +1,20 @@
 """The models that were used last, kept loaded."""
 
 import threading
-from collections.abc import Sequence
-from dataclasses import dataclass
 
 from cachetools import LRUCache, cached
 
 from schemas.artifacts import ONNX_MODEL
-from schemas.datasets import Read, ReadOptions
+from schemas.datasets import Read
 from schemas.errors import ProblemError
 from schemas.limits import Limits
-from service.datasets.formats.source import Reading, Training
+from service.datasets.formats.source import Training
+from service.predictions.loaded import Loaded
 from service.predictions.model import Model
-from service.predictions.typed_json import TypedDecoder
-from service.predictions.warnings import Watch
 from store import Store
 
 # The share of `max_memory_bytes` that loaded models may take.
 _SHARE = 8
-
-
-@dataclass(frozen=True)
-class Loaded:
-    model: Model
-    decoder: TypedDecoder
-    training: Training
-    limits: Limits
-    watches: Sequence[Watch]
-
-    def reading(self, options: ReadOptions, keep: Sequence[str]) -> Reading:
-        """The caller's options, with the training types."""
-        types = {column.name: column.type for column in self.model.card.columns}
-        return Reading(
-            options.model_copy(update={"types": types}), self.limits, self.training, keep
-        )
 
 
 class Models:
@@ -61,8 +42,5 @@ class Models:
     def _load(self, job_id: str, owner: str) -> Loaded:
         model = Model(self._store.jobs.file(job_id, ONNX_MODEL, owner=owner))
         plan = self._store.jobs.plan(job_id, owner=owner)
-        read = plan.read or Read(format="csv")
-        columns = {column.name: column for column in plan.columns}
-        training = Training(read, list(columns), str(plan.spec.target), columns)
-        watches = [Watch(each, columns[each.name]) for each in model.card.columns]
-        return Loaded(model, TypedDecoder(model.card.columns), training, self._limits, watches)
+        training = Training.of(plan.read or Read(format="csv"), plan.columns, plan.spec.target)
+        return Loaded(model, training, self._limits)

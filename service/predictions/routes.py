@@ -48,5 +48,4 @@ async def predict(
 ) -> Response:
     """The selected model's prediction for each row, in order. `Accept: text/csv` gives CSV."""
     media = preferred_media(request.headers.get("accept", ""))
-    kept = list(dict.fromkeys(filter(None, map(str.strip, keep))))
-    return await Predictor(models, settings, job_id, caller, media, kept).answer(request)
+    return await Predictor(models, settings, job_id, caller, media, keep).answer(request)

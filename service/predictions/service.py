@@ -15,14 +15,14 @@ from schemas.datasets import ReadOptions
 from schemas.limits import Limits
 from schemas.predictions import NewRows
 from service.bodies import JSON, is_multipart, parse_json, read_body
-from service.datasets.formats import open_file
 from service.datasets.formats.json_rows import open_rows
-from service.datasets.formats.source import NoRowsError, Reading, Source
+from service.datasets.formats.source import Reading, Source
 from service.datasets.spill import SpillBuffer
 from service.datasets.uploads import Upload, receive
 from service.faults import validated
 from service.predictions.answers import as_csv, as_json
-from service.predictions.cache import Loaded, Models
+from service.predictions.cache import Models
+from service.predictions.loaded import Loaded, open_new_rows
 from service.predictions.scoring import Scores, score
 from service.predictions.warnings import as_headers
 
@@ -50,17 +50,13 @@ class Predictor:
     def _from_json(self, raw: bytes) -> Response:
         loaded = self.models.get(self.job_id, self.owner)
         reading = loaded.reading(ReadOptions(), self.keep)
-        source = None if self.keep else loaded.decoder.open(raw)
+        source = None if reading.keep else loaded.decoder.open(raw)
         source = source or open_rows(_rows(parse_json(raw, self.limits)), reading)
         return self._respond(loaded, source, reading)
 
     def _from_upload(self, loaded: Loaded, upload: Upload) -> Response:
         reading = loaded.reading(upload.options, self.keep)
-        try:
-            source = open_file(upload.path, reading)
-        except NoRowsError:
-            source = open_rows([], reading)
-        return self._respond(loaded, source, reading)
+        return self._respond(loaded, open_new_rows(upload.path, reading), reading)
 
     def _respond(self, loaded: Loaded, source: Source, reading: Reading) -> Response:
         with ExitStack() as cleanup:

@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from schemas.datasets import ReadOptions
 from schemas.errors import Problem
 from schemas.jobs import Job
+from service.cli.options import option_hints
 from service.cli.private import PrivateService
 from service.cli.run.text import stop
 
@@ -75,14 +76,17 @@ class Client:
             with (folder / name).open("wb") as file:
                 file.writelines(response.iter_bytes())
 
+    def dataset(self, job: Job) -> Any:
+        """The profile of the job's table, as JSON."""
+        response = self.http.get(f"/v1/datasets/{job.spec.dataset}")
+        if not response.is_success:
+            self._refused(response, f"The dataset of job {job.id} could not be read")
+        return response.json()
+
     def stop_for(self, problem: Problem, outcome: str) -> NoReturn:
         faults = [each for each in problem.errors if each.detail not in problem.detail]
         lines = [f"  {fault.pointer}: {fault.detail}" for fault in faults]
-        lines += [
-            f"On the command line, `{name}` is --{name.replace('_', '-')}."
-            for name in _OPTIONS
-            if f"`{name}`" in problem.detail
-        ]
+        lines += option_hints(problem.detail, _OPTIONS)
         if problem.status == 401:
             lines.append("modelpick run sends the key that is in MODELPICK_API_KEY.")
         if problem.status == 500:

@@ -13,6 +13,7 @@ from typing import Annotated
 
 import typer
 
+from service.cli import options
 from service.cli.private import private_service
 from service.cli.run.folder import OutputFolder
 from service.cli.run.spec import families_of, read_spec
@@ -25,12 +26,7 @@ class Task(StrEnum):
 
 
 def run(
-    file: Annotated[
-        Path,
-        typer.Argument(
-            exists=True, dir_okay=False, help="CSV, TSV, Parquet, xlsx, JSON or JSON Lines."
-        ),
-    ],
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help=options.FORMATS)],
     target: Annotated[
         str | None, typer.Option(help="The column to predict, unless the spec names it.")
     ] = None,
@@ -51,16 +47,14 @@ def run(
     exclude: Annotated[
         list[str] | None, typer.Option(help="A column to leave out. Repeat it for more.")
     ] = None,
-    header: Annotated[bool | None, typer.Option(help="Whether the first row holds names.")] = None,
-    separator: Annotated[str | None, typer.Option(help="The character between cells.")] = None,
-    decimal: Annotated[str | None, typer.Option(help="The decimal mark: . or ,")] = None,
-    encoding: Annotated[str | None, typer.Option(help="Such as utf-8 or cp1252.")] = None,
-    date_format: Annotated[str | None, typer.Option(help="Such as %d/%m/%Y.")] = None,
-    sheet: Annotated[str | None, typer.Option(help="The workbook's sheet.")] = None,
+    header: options.Header = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    date_format: options.DateFormat = None,
+    sheet: options.Sheet = None,
     types: Annotated[str | None, typer.Option(help='JSON, such as {"zip": "category"}.')] = None,
-    missing: Annotated[
-        str | None, typer.Option(help="JSON: the cells that mean no value, such as [-9999].")
-    ] = None,
+    missing: options.Missing = None,
 ) -> None:
     """Pick a model for a table, print the result, and save the model and its report."""
     if not file.is_file():

@@ -15,9 +15,12 @@ from service.cli.run.text import stop
 
 JOB_FILE = "job.json"
 NEXT_SPEC_FILE = "next-spec.json"
-_NAMES = (*ARTIFACTS, JOB_FILE, NEXT_SPEC_FILE)
+PROFILE_FILE = "dataset-profile.json"
+_NAMES = (*ARTIFACTS, JOB_FILE, NEXT_SPEC_FILE, PROFILE_FILE)
 # The SHA-256 of each file that the last run wrote.
 _RECORD = ".modelpick-run.json"
+# A line for each run. Runs only append, so those that overlap lose nothing.
+LOOKS_FILE = ".modelpick-looks.jsonl"
 
 
 def _digest(path: Path) -> str:
@@ -42,6 +45,11 @@ class OutputFolder:
         if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
             stop(f"Nothing can be saved in {nearest.absolute()}. Choose another --out.")
         return folder
+
+    @property
+    def own_files(self) -> list[Path]:
+        """All that a run may save here, whether or not the last one did."""
+        return [self.path / name for name in (*_NAMES, _RECORD, LOOKS_FILE)]
 
     @property
     def _is_ours(self) -> bool:

@@ -16,7 +16,7 @@ from schemas.artifacts import ARTIFACTS
 from schemas.jobs import UNFINISHED, Job
 from service.cli.run.client import Answer, Client
 from service.cli.run.display import print_result
-from service.cli.run.folder import JOB_FILE, NEXT_SPEC_FILE, OutputFolder
+from service.cli.run.folder import JOB_FILE, NEXT_SPEC_FILE, PROFILE_FILE, OutputFolder
 from service.cli.run.ledger import PrivateLedger
 from service.cli.run.text import inert, stop, warn
 from service.reports.summary import Summary
@@ -60,7 +60,7 @@ def _save(client: Client, answer: Answer, summary: Summary, folder: OutputFolder
         saved = [name for name in ARTIFACTS if name in summary.result.artifacts]
         for name in saved:
             client.download(answer.job.id, name, scratch)
-        documents = {JOB_FILE: json.loads(answer.text)}
+        documents = {JOB_FILE: json.loads(answer.text), PROFILE_FILE: client.dataset(answer.job)}
         if summary.next_job:
             documents[NEXT_SPEC_FILE] = summary.next_job.spec
         for name, document in documents.items():

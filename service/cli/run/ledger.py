@@ -8,10 +8,9 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from schemas.settings import Settings
+from service.cli.run.folder import LOOKS_FILE
 from store import Store, looks
 
-# A line for each run. Runs only append, so those that overlap lose nothing.
-_LOOKS_FILE = ".modelpick-looks.jsonl"
 _WEBHOOK_SECONDS = 25
 
 
@@ -27,7 +26,7 @@ class PrivateLedger:
 
     def _earlier_looks(self) -> Iterator[looks.SavedLooks]:
         """From the neighbouring folders too: runs that are compared go to `run1`, `run2`, …"""
-        for path in self._folder.resolve().parent.glob(f"*/{_LOOKS_FILE}"):
+        for path in self._folder.resolve().parent.glob(f"*/{LOOKS_FILE}"):
             with suppress(OSError):
                 for line in path.read_bytes().splitlines() if path.is_file() else ():
                     with suppress(ValidationError):
@@ -35,7 +34,7 @@ class PrivateLedger:
 
     def keep_looks(self, job_id: str) -> None:
         seen = looks.dump(self._store.database, job_id)
-        with (self._folder / _LOOKS_FILE).open("a") as file:
+        with (self._folder / LOOKS_FILE).open("a") as file:
             file.write(f"{seen.model_dump_json()}\n")
 
     def webhook_delivered(self) -> bool:

@@ -22,6 +22,11 @@ class Training:
     target: str
     columns: Mapping[str, Column]
 
+    @classmethod
+    def of(cls, read: Read, columns: Sequence[Column], target: str) -> "Training":
+        by_name = {column.name: column for column in columns}
+        return cls(read, list(by_name), target, by_name)
+
 
 @dataclass(frozen=True)
 class Reading:

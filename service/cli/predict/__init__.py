@@ -1,0 +1,1 @@
+"""`modelpick predict`."""
