@@ -29,7 +29,7 @@ from engine.families import FAMILIES
 from engine.job import JobRunner
 from engine.rehearsal import run_here
 from engine.search import costs, scoring
-from engine.search.auto.sizer import Sizer
+from engine.search.auto.sizer import Sizer, fitted_width
 from engine.search.blending import fit_weights, residuals_of
 from tests.inline import plan_for
 
@@ -67,7 +67,9 @@ def family_cases(family, random):
     data = prepare(*any_job(random)).data
     rows = len(data.final.train)
     allowed = LONGEST_CASE * random.uniform(0.05, 1)
-    sizer = Sizer(data, None, allowed, lambda spec: family.seconds(spec, data, rows))
+    sizer = Sizer(
+        data, fitted_width(data), None, allowed, lambda spec: family.seconds(spec, data, rows)
+    )
     specs = [each[-1] for each in (family.first_answer(sizer), *family.probes(sizer)) if each]
     if not specs:
         return

@@ -7,11 +7,10 @@ from functools import partial
 import numpy as np
 
 from engine.arrays import Ints
-from engine.context import Context
 from engine.data.preparation import Prepared
 from engine.data.text_costs import reading_seconds
 from engine.data.training_data import TrainingData
-from engine.diagnosis import diagnose, diagnose_late
+from engine.diagnosis import diagnose
 from engine.diagnosis.verdict import settled
 from engine.evaluation import test_set
 from engine.evaluation.agreement import with_test_baseline
@@ -85,7 +84,8 @@ def choose(
         )
         for name in sorted(members, key=lambda name: -fit_seconds(singles[name], data))
     ]
-    if spec.diagnose:
+    # Another worker may have to load the table first. With no time for that, the close diagnoses.
+    if spec.diagnose and budget.loading < budget.left:
         losses, seconds = winner.losses.tolist(), budget.for_diagnosis(_search_seconds(done, data))
         units.append(
             Unit(key="diagnose", kind="diagnose", result=decided, losses=losses, budget=seconds)
@@ -133,8 +133,11 @@ def close(
     result: Result,
     board: Leaderboard,
     done: Sequence[Done],
-    context: Context,
+    budget: TimeBudget,
+    sizes: SizeLimits,
 ) -> Outcome:
+    # As it was before the test rows were read, which is all that a diagnosis may see.
+    chosen, context = result, budget.context
     spec, data, target, selected = plan.spec, prepared.data, prepared.target, result.selected
     assert selected
     last = {each.unit.key: each for each in done if each.unit.kind != "fit"}
@@ -168,8 +171,8 @@ def close(
         if "diagnose" in last and last["diagnose"].has_blob:
             diagnosis = Diagnosis.model_validate_json(context.read("diagnose"))
         else:
-            # Its unit was lost or came too late, so this says what needs no further fit.
-            diagnosis = diagnose_late(data, spec, winner)
+            least = budget.for_diagnosis(0)
+            diagnosis = diagnose(data, spec, chosen, winner, least, budget.check, sizes.allows)
         result = result.model_copy(update={"diagnosis": settled(diagnosis, result)})
 
     transforms = artifacts.winner_transforms(selected, members, weights, target, plan)

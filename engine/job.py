@@ -55,10 +55,10 @@ class JobRunner:
         data = self.prepared.data
         fits = [fit for each in done for fit in self._read(each, context)]
         board = Leaderboard(result.candidates, fits, data)
-        if done and done[-1].unit.kind != "fit":
-            return finish.close(self.plan, self.prepared, result, board, done, context)
-
         budget = self._budget(context)
+        if done and done[-1].unit.kind != "fit":
+            return finish.close(self.plan, self.prepared, result, board, done, budget, self._sizes)
+
         units = [] if done else requested_units(board.singles(), data, budget.limit)
         answers: list[str] = []
         if self.plan.searches:

@@ -29,13 +29,6 @@ NEGLIGIBLE_MISS = 1e-4
 OUT_OF_TIME = "the job's time limit came first"
 
 
-def diagnose_late(data: TrainingData, spec: Spec, winner: CvResult) -> Diagnosis:
-    """With no time for any fit."""
-    evidence = _first_look(data, spec, winner, lambda _: False)
-    evidence.shortfall = OUT_OF_TIME
-    return _concluded(evidence)
-
-
 def diagnose(
     data: TrainingData,
     spec: Spec,

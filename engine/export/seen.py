@@ -1,6 +1,7 @@
 """What the training rows held in a column, by which `predict` knows rows that are unlike them."""
 
 from collections.abc import Collection
+from math import ceil
 
 import numpy as np
 
@@ -17,6 +18,8 @@ LONGEST_RARE_VALUE = 100
 LEAST_REACH = 3
 # A tail of this many values may reach twice as far as it seems to.
 FEW_TAIL_VALUES = 10
+# A long column's quantiles come from this many of its values, and its two extremes.
+SAMPLE_VALUES = 10_000
 _LARGEST = np.finfo(np.float64).max
 
 
@@ -61,7 +64,9 @@ def _ranges(values: Floats, holds_times: bool) -> dict[str, object]:
         margin = 2 * max(high - low, YEAR)
         near = far = low - margin, high + margin
     else:
-        middle = np.quantile(values, 0.5, method="lower")
+        if len(values) > SAMPLE_VALUES:
+            values = np.append(values[:: ceil(len(values) / SAMPLE_VALUES)], [low, high])
+        middle = _quantile(values, 0.5)
         near = low - (high - low), high + (high - low)
         far = middle - _reach(middle - values), middle + _reach(values - middle)
     return {"range": _finite(low, high), "near": _finite(*near), "far": _finite(*far)}
@@ -70,12 +75,17 @@ def _ranges(values: Floats, holds_times: bool) -> dict[str, object]:
 def _reach(distances: Floats) -> float:
     """How far above the median a value may lie. The heavier the tail, the further."""
     tail, spread = distances[distances > 0], np.abs(distances[distances != 0])
-    usual = np.median(spread) if len(spread) else 0.0
+    usual = _quantile(spread, 0.5) if len(spread) else 0.0
     if not len(tail):
         return float(LEAST_REACH * usual)
-    heaviness = tail.max() / np.quantile(tail, 0.8, method="lower")
+    heaviness = tail.max() / _quantile(tail, 0.8)
     doubt = 1 + FEW_TAIL_VALUES / len(tail)
     return float(max(tail.max(), usual) * max(LEAST_REACH, heaviness) * doubt)
+
+
+def _quantile(values: Floats, share: float) -> float:
+    """One of the values. `np.quantile`'s own overhead is most of the time on a wide table."""
+    return float(np.sort(values)[int(share * (len(values) - 1))])
 
 
 def _finite(low: float, high: float) -> tuple[float, float]:

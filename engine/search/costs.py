@@ -19,9 +19,9 @@ RATES: dict[str, float] = {
     "load.cell": 7e-8,
     # Scoring the winner and making its files.
     "close.job": 5e-3,
-    "close.row": 1.5e-7,
+    "close.row": 1e-7,
     "close.cell": 1e-8,
-    "close.probability": 5e-8,
+    "close.probability": 2.9e-8,
     # Weighing a blend's members, for each number that one of them predicts.
     "blend.job": 4.8e-3,
     "blend.prediction": 1.7e-7,
@@ -55,6 +55,8 @@ RATES: dict[str, float] = {
     # The overhead of one step in NumPy, whatever its size.
     "polynomial.call": 2e-5,
     # Encoding a raw cell, building a term of a row, and a multiplication in a matrix product.
+    # Finding knots, for the fit and again for its transforms.
+    "polynomial.sorted_cell": 5e-8,
     "polynomial.cell": 9.7e-9,
     "polynomial.term": 5e-10,
     "polynomial.product": 1.3e-11,

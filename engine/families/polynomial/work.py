@@ -99,6 +99,7 @@ def fit(spec: Polynomial, shape: Shape) -> Work:
         "polynomial.fit": 1,
         "polynomial.call": shape.columns,
         "polynomial.cell": shape.rows * shape.columns,
+        "polynomial.sorted_cell": shape.rows * shape.width.numbers if spec.knots else 0,
     }
     if not shape.classes:
         return total((1, encoding), (1, expansion(size)), (1, gram(size)), (2, cholesky(side)))

@@ -11,12 +11,13 @@ from functools import cached_property
 import numpy as np
 
 from engine.arrays import Floats
+from engine.data.shape import Width
 from engine.evaluation.leaderboard import Leaderboard, skipped
 from engine.families import FAMILIES, family_of
 from engine.search.auto import evidence
 from engine.search.auto.evidence import Run, run_key
 from engine.search.auto.pace import Pace, Schedule
-from engine.search.auto.sizer import Sizer
+from engine.search.auto.sizer import Sizer, fitted_width
 from engine.search.limits import SizeLimits
 from engine.search.units import export_share, fit_units, unit_seconds
 from schemas.candidates import Auto, Blend, Single
@@ -67,7 +68,8 @@ class Search:
     def propose(self) -> list[Unit]:
         if not self.rounds:
             return self._first_answers()
-        if len(self.rounds) == 1 and (probes := self._probe_round()):
+        probed = len(self._first_proposals) == 1
+        if len(self.rounds) == 1 and not probed and (probes := self._probe_round()):
             return probes
         return self._later_round()
 
@@ -82,17 +84,25 @@ class Search:
         return name
 
     def _first_answers(self) -> list[Unit]:
-        """They have a round of their own, so that no exploring can take their time."""
-        sizer, units = self._sizer(FIRST_ANSWER), []
-        proposals = [each for family in FAMILIES.values() if (each := family.first_answer(sizer))]
-        for proposal in sorted(proposals, key=lambda proposal: sizer.cost(proposal[-1])):
+        """They have a round of their own, so that no exploring can take their time.
+
+        Where there is time for only one, the probes join it, in case it does not finish.
+        """
+        proposals, units = self._first_proposals, []
+        for proposal in proposals:
             named = self._named(proposal)
             self._list(named)
             units += fit_units(named, self.data, self.folds)
         if not self.listed:
             # The limits allow none of them, and this names the one that stands in the way.
             self.sizes.check(proposals[0][0])
-        return units
+        return units + self._probe_round() if len(proposals) == 1 else units
+
+    @cached_property
+    def _first_proposals(self) -> list[Proposal]:
+        sizer = self._sizer(FIRST_ANSWER)
+        proposals = [each for family in FAMILIES.values() if (each := family.first_answer(sizer))]
+        return sorted(proposals, key=lambda proposal: sizer.cost(proposal[-1]))
 
     def _probe_round(self) -> list[Unit]:
         probes = [proposal for proposal in self._probes() if self._named(proposal)]
@@ -201,6 +211,10 @@ class Search:
     def _first_runs(self) -> dict[str, Single]:
         return {run.spec.family: run.spec for run in reversed(self.runs())}
 
+    @cached_property
+    def _width(self) -> Width:
+        return fitted_width(self.data.using(self.auto))
+
     def _sizer(self, share: float) -> Sizer:
         data = self.data
         one_fold = np.mean([len(fold.train) for fold in data.folds]) / len(data.final.train)
@@ -211,7 +225,7 @@ class Search:
             return family_of(spec).seconds(spec, narrowed, rows)
 
         seconds, first = share * self.limit / float(fits), self._first_runs
-        return Sizer(narrowed, self.auto.features, seconds, cost, first)
+        return Sizer(narrowed, self._width, self.auto.features, seconds, cost, first)
 
     def _estimate(self, units: Sequence[Unit]) -> float:
         return sum(unit_seconds(unit, self.data) for unit in units)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -29,6 +28,7 @@ MOST_DERIVED_CELLS = 6e6
 class Sizer:
     # With just the columns to use.
     data: TrainingData
+    width: Width
     # As a proposal should list them.
     features: list[str] | None
     # What one fit on `data.final` may take, and its estimate for a spec.
@@ -40,13 +40,6 @@ class Sizer:
     @property
     def rows(self) -> int:
         return len(self.data.final.train)
-
-    @cached_property
-    def width(self) -> Width:
-        """As fitted on a sample, which is often well below the most that it could be."""
-        raw = DenseInputs.fit(self.data, self.data.folds[0].train_sample).width
-        words = [words_width(self.data.classes) for _ in text_columns(self.data.table)]
-        return Width.total([raw, *words])
 
     def crossed(self, spec: Spec, most: int) -> Spec | None:
         """With as many crossed columns as there is time and room for. None if that is under two."""
@@ -73,6 +66,12 @@ class Sizer:
         """How many iterations, trees or epochs fit in the time."""
         one, more = (self.cost(spec.replace(**{length: count})) for count in (1, 101))
         return int(min(most, 1 + (self.seconds - one) * 100 / max(more - one, 1e-9)))
+
+
+def fitted_width(data: TrainingData) -> Width:
+    """As fitted on a sample, which is often well below the most that it could be."""
+    raw = DenseInputs.fit(data, data.folds[0].train_sample).width
+    return Width.total([raw, *(words_width(data.classes) for _ in text_columns(data.table))])
 
 
 def pick(random: np.random.Generator, *values: Value) -> Value:
