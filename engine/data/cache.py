@@ -5,7 +5,7 @@ from typing import Any
 
 from cachetools import LRUCache
 
-MOST_BYTES = 256 * 2**20
+MOST_BYTES = 384 * 2**20
 
 
 class SizedCache:

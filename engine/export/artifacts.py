@@ -13,6 +13,7 @@ from engine.data.encoders import encoder_of
 from engine.data.preparation import Prepared
 from engine.data.split import NO_FOLD
 from engine.data.target import Target
+from engine.data.terms import terms
 from engine.evaluation.decision import Cutoff, predicted_classes
 from engine.evaluation.leaderboard import Leaderboard
 from engine.export.final_fit import Exported
@@ -69,6 +70,10 @@ def onnx_model(
             facts = {"markers": markers.get(read.name, []), "unit": read.unit, "clock": read.clock}
             seen = seen_in(data.table, inputs[read.name], data.final.train)
             inputs[read.name] = inputs[read.name].model_copy(update=facts | {"seen": seen})
+    for name, text in inputs.items():
+        if text.column in markers and text.characters:
+            prepared_markers = [terms(str(each), text.characters) for each in markers[text.column]]
+            inputs[name] = text.model_copy(update={"markers": prepared_markers})
     card = ModelCard(
         task="classification" if target.classes else "regression",
         inputs=list(inputs.values()),

@@ -40,11 +40,10 @@ class Graph:
         self._add(helper.make_node(kind, values, [output], domain=domain, **attributes), *encoded)
         return output
 
-    def input(self, column: str, markers: Sequence[float | str], holds_strings: bool) -> None:
+    def input(self, column: str, markers: Sequence[float | str], blank: float | str) -> None:
         """Make the model's input the column's cells, with a missing one for each marker."""
-        value = column
+        value, kind = column, object if isinstance(blank, str) else np.float64
         for at, marker in enumerate(markers):
-            kind, blank = (object, "") if holds_strings else (np.float64, np.nan)
             found, cleaned = (f"{_OURS}{step} {at} of {column}" for step in ("marker", "blank"))
             self._add(helper.make_node("Equal", [value, self.constant(marker, kind)], [found]))
             self._add(

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
 from onnx import TensorProto, helper
 
 from engine.data.encoders import ENCODERS
+from engine.data.terms import terms
 from engine.evaluation.decision import Cutoff, export_classes
 from engine.export.graph import ML, Graph
 from schemas.labels import label_text
-from schemas.transforms import ModelCard
+from schemas.transforms import ModelCard, ModelInput
 
 _OPSETS = [helper.make_opsetid("", 21), helper.make_opsetid(ML, 5)]
 _IR_VERSION = 10
@@ -58,9 +60,15 @@ def assemble(
     helper.set_model_props(shell, {"modelpick": card.model_dump_json()})
     cells = Graph("inputs")
     for column in card.inputs:
-        cells.input(column.name, column.markers, ENCODERS[column.type].holds_strings)
+        cells.input(column.name, column.markers, _blank(column))
     nodes = [cells.serialise(), *derived, *parts.values(), graph.serialise()]
     return b"".join([*nodes, shell.SerializeToString()])
+
+
+def _blank(column: ModelInput) -> float | str:
+    if column.characters:
+        return terms("", column.characters)
+    return "" if ENCODERS[column.type].holds_strings else np.nan
 
 
 def _outputs(

@@ -5,8 +5,9 @@ import onnxruntime
 import pandas as pd
 import pytest
 
+from examples import run_onnx
 from tests.inline import rows_of, run_inline
-from tests.tables import SINGLES, mixed_table
+from tests.tables import SINGLES, mixed_table, notes_on
 
 DERIVED = {"counts": True, "crossed_columns": 3, "paired_columns": 3}
 
@@ -91,3 +92,24 @@ def test_transforms_json_says_how_to_make_each_derived_column():
     assert count == len(own)
     shrunk = (own - train.y.mean()).sum() / (len(own) + 10)
     assert mean == round(1e6 * shrunk / np.ptp(train.y))
+
+
+def test_a_count_means_the_same_in_training_and_after_it():
+    kind = np.repeat(["a", "b", "a", "b"], [300, 301, 50, 50])
+    table = pd.DataFrame({"kind": kind, "side": ["train"] * 601 + ["test"] * 100})
+    table["y"] = (kind == "a") + np.random.default_rng(0).normal(0, 0.1, len(kind))
+    split = {"method": "column", "column": "side", "cv": 0}
+    candidates = [{"family": "polynomial", "counts": True, "lambda": 0.1}]
+    result = run_inline(table, target="y", split=split, candidates=candidates, metric="rmse").result
+    assert result.selected.test_error == pytest.approx(0.1, rel=0.2)
+
+
+def test_the_graph_takes_a_marker_in_text_for_a_blank(client):
+    table = mixed_table()
+    table = table.assign(note=notes_on(table.y))
+    table.loc[::7, "note"] = "good, no comment"
+    dataset = client.upload(table, missing={"note": ["good, no comment"]}, types={"note": "text"})
+    job = client.succeed(dataset, target="y", features=["note"], candidates=[SINGLES["boosting"]])
+    cells = pd.DataFrame({"note": ["good, no comment", ""]})
+    [[marked, blank]] = run_onnx.predict(client.artifact(job, "model.onnx").content, cells)
+    assert marked == blank

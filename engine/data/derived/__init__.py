@@ -67,7 +67,8 @@ def derive(spec: Single, data: TrainingData, fold: Fold, check: CancelCheck) -> 
         if (known := data.derived_cache.get((fold, key))) is None:
             encoder = fit(raw, fold.train, check=check)
             known = encoder, _fold_columns(encoder, data.table, fold)
-            data.derived_cache.keep((fold, key), known, 8 * data.table.rows * len(encoder.names))
+            # The columns, and at most as much again in the encoder.
+            data.derived_cache.keep((fold, key), known, 16 * data.table.rows * len(encoder.names))
         made.append(known)
     return _widened(raw, fold, made)
 

@@ -40,5 +40,5 @@ class DerivedEncoder(ABC):
 
     @property
     def model_inputs(self) -> list[ModelInput]:
-        """Those that its nodes read, and that the family's do not."""
+        """Those that its nodes read, where the family's do not say enough."""
         return []

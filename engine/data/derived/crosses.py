@@ -18,7 +18,7 @@ from engine.data.table import Table
 from engine.data.target_means import cross_fitting_folds, fit_target_means
 from engine.data.training_data import TrainingData
 from engine.export.graph import Graph
-from schemas.transforms import Cross, DerivedColumns
+from schemas.transforms import Cross, DerivedColumns, ModelInput
 
 # A mean is counted in this many steps of the target's range.
 STEPS_OF_A_MEAN = 1e6
@@ -115,6 +115,12 @@ class CrossEncoder(DerivedEncoder):
         ]
         return [*(column.levels for column in self._columns().values()), *crosses]
 
+    @property
+    def model_inputs(self) -> list[ModelInput]:
+        """It knows rare values that a family pools, and `predict` must match their spellings."""
+        categories = (each for each in self._columns().values() if each.levels.numbers is None)
+        return [each.as_category().model_input for each in categories]
+
     def _columns(self) -> dict[str, Discrete]:
         return {
             column.levels.column: column for each in self.combinations for column in each.columns
@@ -133,7 +139,10 @@ def _combination(
     # As whole numbers they are exact in single precision, and short in JSON.
     unit = (np.ptp(data.y[train]) or 1.0) / STEPS_OF_A_MEAN
     scores = (means.scores / unit).round()
-    on_train = scores[positions] if means.cross_fitted is None else means.cross_fitted / unit
     values = np.column_stack([np.append(counts, 0), scores])
+    if means.cross_fitted is None:
+        # Among few values a count names its value, so it must be the same for every row.
+        return Combination(columns, known, values, values[positions])
     # A new row is not among the rows that it counts, so a training row leaves itself out too.
-    return Combination(columns, known, values, np.column_stack([counts[positions] - 1, on_train]))
+    on_train = np.column_stack([counts[positions] - 1, means.cross_fitted / unit])
+    return Combination(columns, known, values, on_train)

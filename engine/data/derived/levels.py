@@ -37,7 +37,7 @@ class Discrete:
         has_blanks = table.blanks(name)[train].any()
         if table.holds_strings(name):
             strings = list(usual_spellings(table.category(name), train))[:MOST_LEVELS]
-            encoder = cls(Levels(column=name, strings=strings))._as_category()
+            encoder = cls(Levels(column=name, strings=strings)).as_category()
             typical = None if has_blanks else encoder.typical_value(data, train)
             return cls(Levels(column=name, strings=strings, fill=typical))
         cells = table.numbers(name)[train]
@@ -57,7 +57,7 @@ class Discrete:
 
     def codes(self, table: Table, rows: Ints) -> Ints:
         if self.levels.numbers is None:
-            return self._as_category().codes(table, rows)
+            return self.as_category().codes(table, rows)
         cells = table.numbers(self.levels.column)[rows]
         cells[np.isnan(cells)] = self._number_fill
         return positions_in(np.array(self.levels.numbers), cells)
@@ -65,7 +65,7 @@ class Discrete:
     def export(self) -> Graph:
         graph = Graph(self.value_name)
         if self.levels.numbers is None:
-            codes = self._as_category().export_codes(graph)
+            codes = self.as_category().export_codes(graph)
         else:
             cells = graph.filled(self.levels.column, self._number_fill)
             codes = export_positions(graph, np.array(self.levels.numbers), cells)
@@ -76,7 +76,7 @@ class Discrete:
     def _number_fill(self) -> float:
         return np.nan if self.levels.fill is None else float(self.levels.fill)
 
-    def _as_category(self) -> CategoryEncoder:
+    def as_category(self) -> CategoryEncoder:
         name, strings = self.levels.column, self.levels.strings or []
         fill = None if self.levels.fill is None else str(self.levels.fill)
         return CategoryEncoder(CategoryColumn(name=name, categories=strings, other=True, fill=fill))

@@ -25,7 +25,7 @@ from engine.data.target_means import cross_fitting_folds
 from engine.data.terms import terms
 from engine.data.text_costs import MOST_FITTED_BYTES, cell_sizes
 from engine.data.training_data import Fold, TrainingData
-from engine.export.graph import ML, Graph
+from engine.export.graph import ML, Graph, cells_of
 from schemas.transforms import DerivedColumns, ModelInput, Words
 
 # On clothes reviews, 10,000 terms were 3% worse than this many, and more gained nothing.
@@ -95,7 +95,7 @@ class WordsEncoder(DerivedEncoder):
         graph, unknown = Graph(prepared.name), len(self.vocabulary)
         positions = graph.op(
             "LabelEncoder",
-            graph.split_at_spaces(graph.op("Reshape", prepared.name, graph.ints([-1]))),
+            graph.split_at_spaces(graph.op("Reshape", cells_of(prepared.name), graph.ints([-1]))),
             domain=ML,
             keys_strings=self.vocabulary.to_pylist(),
             values_int64s=list(range(unknown)),

@@ -39,7 +39,10 @@ def next_round(
     diagnosis = budget.for_diagnosis(budget.limit) / pace.workers if plan.spec.diagnose else 0
     blending = costs.seconds(costs.blending(board.data.table.rows, board.data.classes))
     count = len(plan.searches)
-    limit, left = budget.for_fits / count, (budget.left - diagnosis) / count - blending
+    limit, left = budget.for_fits / count, budget.left / count
+    # Until there is an answer, no time is kept for blending it or for its diagnosis.
+    if done:
+        left -= diagnosis / count + blending
     searches = [
         Search(each, board, listed, done, sizes, pace, limit, left) for each in plan.searches
     ]

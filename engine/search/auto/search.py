@@ -195,7 +195,7 @@ class Search:
             picks[index] += 1
             run = runs[index]
             proposal = family_of(run.spec).neighbour(run.spec, run.cut_short, sizer, random)
-            if proposal and (key := run_key(proposal[0])) not in tried:
+            if proposal and (key := run_key(self._bounded(proposal[0]))) not in tried:
                 tried.add(key)
                 yield run, proposal
 
@@ -232,10 +232,15 @@ class Search:
 
     def _named(self, proposal: Proposal) -> dict[str, Single]:
         """Those of its specs that the operator's limits allow, under the next ids."""
-        non_negative = not self.data.classes and bool(self.data.y.min() >= 0)
-        specs = (spec.replace(non_negative=non_negative) for spec in proposal)
-        allowed = filter(self.sizes.allows, specs)
+        allowed = filter(self.sizes.allows, map(self._bounded, proposal))
         return {f"c{number}": spec for number, spec in enumerate(allowed, len(self.listed) + 1)}
+
+    def _bounded(self, spec: Single) -> Single:
+        return spec.replace(non_negative=self._is_never_negative)
+
+    @cached_property
+    def _is_never_negative(self) -> bool:
+        return not self.data.classes and bool(self.data.y.min() >= 0)
 
     def _list(self, named: dict[str, Single]) -> None:
         self.listed |= {name: Candidate(id=name, spec=spec) for name, spec in named.items()}

@@ -9,7 +9,7 @@ import numpy as np
 from engine.data import derived
 from engine.data.dense_inputs import DenseInputs
 from engine.data.derived.levels import Discrete
-from engine.data.encoders.text import text_columns, words_width
+from engine.data.encoders.text import repeats, text_columns, words_width
 from engine.data.shape import Width
 from engine.data.training_data import TrainingData
 from engine.search import costs
@@ -45,16 +45,26 @@ class Sizer:
         """With as many crossed columns as there is time and room for. None if that is under two."""
         if not self._may_derive(spec.replace(counts=True, crossed_columns=2)):
             return None
-        table, sample = self.data.table, self.data.folds[0].train_sample
-        discrete = sum(Discrete.fit(self.data, name, sample) is not None for name in table.columns)
+        sample = self.data.folds[0].train_sample
+        discrete = sum(
+            Discrete.fit(self.data, name, sample) is not None for name in self._raw_columns
+        )
         counts = range(min(most, discrete), 1, -1)
         wider = (spec.replace(counts=True, crossed_columns=count) for count in counts)
         return next(filter(self._may_derive, wider), None)
 
     def paired(self, spec: Spec, most: int) -> Spec | None:
-        counts = range(min(most, self.width.numbers), 1, -1)
+        numbers = sum(not self.data.table.holds_strings(name) for name in self._raw_columns)
+        counts = range(min(most, numbers), 1, -1)
         wider = (spec.replace(paired_columns=count) for count in counts)
         return next(filter(self._may_derive, wider), None)
+
+    @property
+    def _raw_columns(self) -> list[str]:
+        """Prose gives way to its words' numbers, which are neither crossed nor paired."""
+        table, train = self.data.table, self.data.final.train
+        prose = {name for name in text_columns(table) if not repeats(table, name, train)}
+        return [name for name in table.columns if name not in prose]
 
     def _may_derive(self, spec: Single) -> bool:
         data = self.data.using(spec)
