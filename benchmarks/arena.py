@@ -8,6 +8,8 @@ import json
 from pathlib import Path
 from statistics import geometric_mean
 
+import pandas as pd
+
 from benchmarks.timing import print_header, print_row, service, timed
 
 PEERS = {"autogluon_1.4_best_4h": "AutoGluon `best`, 4 h", "tabpfn_3_gpu": "TabPFN-3"}
@@ -20,9 +22,9 @@ def run(client, path, entry, limit):
     split = {"method": "column", "column": "part"}
     job, seconds = timed(client.succeed, dataset, **spec, split=split, time_limit=limit)
     megabytes = len(client.artifact(job, "model.onnx").content) / 1e6
-    with path.open() as file:
-        one_row = {"file": ("row.csv", next(file) + next(file))}
-    calls = [timed(client.post, f"/v1/jobs/{job['id']}/predict", files=one_row) for _ in range(9)]
+    first = pd.read_csv(path, nrows=1, dtype=dict.fromkeys(entry["categories"], str))
+    one_row = {"data": json.loads(first.to_json(orient="records"))}
+    calls = [timed(client.post, f"/v1/jobs/{job['id']}/predict", json=one_row) for _ in range(9)]
     assert all(answer.is_success for answer, _ in calls), calls[0][0].text
     row_seconds = sorted(seconds for _, seconds in calls)[len(calls) // 2]
     return job["result"]["selected"]["test_error"], seconds / limit, megabytes, 1000 * row_seconds

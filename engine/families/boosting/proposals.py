@@ -34,12 +34,8 @@ def probes(sizer: Sizer) -> Iterator[list[Boosting]]:
         features=sizer.features, max_leaves=deep, min_leaf_rows=5, lambda_=2.0, tree_features=0.7
     )
     yield _sized(usual, sizer, distance)
-    # Few rows cannot tell many combinations apart.
-    most_crossed = 9 if sizer.rows >= 10_000 else 5
     narrow = usual.replace(max_leaves=max(8, deep // 2), min_leaf_rows=10, lambda_=5.0)
-    if crossed := sizer.crossed(narrow, most_crossed):
-        share = 0.3 if crossed.crossed_columns <= 6 else 0.15
-        yield _sized(crossed.replace(tree_features=share), sizer, 0.8 * distance)
+    yield _crossed(narrow, sizer, 0.8 * distance)
     yield _sized(usual.replace(min_leaf_rows=3, random_thresholds=4), sizer, 1.2 * distance)
     if paired := sizer.paired(usual, 8):
         share = 0.3 if paired.paired_columns <= 4 else 0.15
@@ -47,6 +43,19 @@ def probes(sizer: Sizer) -> Iterator[list[Boosting]]:
     yield _sized(usual.replace(max_leaves=4, random_thresholds=30), sizer, 1.6 * distance)
     smooth = usual.replace(max_leaves=8, min_leaf_rows=2, lambda_=0.5, random_thresholds=12)
     yield _sized(smooth.replace(tree_features=0.5), sizer, 1.2 * distance)
+
+
+def _crossed(spec: Boosting, sizer: Sizer, distance: float) -> list[Boosting]:
+    """With as many crossed columns as leave time for a fair number of iterations."""
+    # Few rows cannot tell many combinations apart.
+    most = 9 if sizer.rows >= 10_000 else 5
+    while crossed := sizer.crossed(spec, most):
+        share = 0.3 if crossed.crossed_columns <= 6 else 0.15
+        proposal = _sized(crossed.replace(tree_features=share), sizer, distance)
+        if proposal and proposal[-1].learning_rate < FASTEST_RATE:
+            return proposal
+        most = crossed.crossed_columns - 1
+    return []
 
 
 def neighbour(
