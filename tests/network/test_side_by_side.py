@@ -8,7 +8,7 @@ from engine.context import never_cancelled
 from engine.families.network import FAMILY
 from engine.families.network.layers import Layer, forward, glorot, side_by_side
 from engine.families.network.planning import parameter_count
-from engine.search.auto.sizer import Sizer
+from engine.search.auto.sizer import Sizer, fitted_width
 from schemas.candidates import Network
 from tests.network.test_model import mixed_data
 from tests.network.test_training import noisy
@@ -52,7 +52,9 @@ def test_auto_adds_networks_only_with_time_to_spare():
     data = noisy(rows=3_000)
 
     def first_probe(seconds):
-        sizer = Sizer(data, None, seconds, lambda spec: FAMILY.seconds(spec, data, 3_000))
+        sizer = Sizer(
+            data, fitted_width(data), None, seconds, lambda spec: FAMILY.seconds(spec, data, 3_000)
+        )
         (spec,) = next(FAMILY.probes(sizer))
         assert sizer.cost(spec) <= 1.5 * seconds
         return spec
