@@ -13,7 +13,7 @@ from engine.data.derived.crosses import CrossEncoder
 from engine.data.derived.pairs import PairEncoder
 from engine.data.derived.words import MOST_TERMS, fit_words
 from engine.data.encoders import column_widths
-from engine.data.encoders.text import repeats, text_columns
+from engine.data.encoders.text import prose_columns, text_columns
 from engine.data.shape import Width
 from engine.data.table import Table
 from engine.data.training_data import Fold, TrainingData
@@ -94,7 +94,7 @@ def _from_text(
             size = 8 * (data.table.rows + MOST_TERMS) * len(found[1]) if found else 0
             data.derived_cache.keep(key, known, size)
         made += known
-    prose = {name for name in texts if not repeats(data.table, name, fold.train)}
+    prose = prose_columns(data.table, fold.train)
     kept = [name for name in data.table.columns if name not in prose]
     # A family needs some column, even one that says nothing.
     return data.with_features(kept) if kept or made else data, made

@@ -30,7 +30,12 @@ def text_columns(table: Table) -> list[str]:
     return [name for name, kind in table.types.items() if kind == "text"]
 
 
-def repeats(table: Table, name: str, train: Ints) -> bool:
+def prose_columns(table: Table, train: Ints) -> set[str]:
+    """The text columns that families see only as their words' numbers."""
+    return {name for name in text_columns(table) if not _repeats(table, name, train)}
+
+
+def _repeats(table: Table, name: str, train: Ints) -> bool:
     """Whether at least half of the filled cells have their equal in another of these rows."""
     counts = np.bincount(table.category(name).codes[train[~table.blanks(name)[train]]])
     return bool(2 * counts[counts > 1].sum() >= counts.sum())

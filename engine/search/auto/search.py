@@ -28,7 +28,7 @@ from schemas.work import Done, Unit
 Proposal = Sequence[Single]
 
 # What a proposal may cost, folds and refit together, as a share of the time limit. These and the
-# round's size were tuned on two workers, on the tables of benchmarks/portfolio and automl.
+# constants below were set by judgement, and checked together by benchmarks/arena on two workers.
 FIRST_ANSWER, PROBE, MAIN, LATER = 0.6, 0.13, 0.45, 0.3
 # Where none of those fits in the time that is left, it tries these shares of their size.
 SHRINKING = (1, 1 / 2, 1 / 4)
@@ -68,8 +68,8 @@ class Search:
     def propose(self) -> list[Unit]:
         if not self.rounds:
             return self._first_answers()
-        probed = len(self._first_proposals) == 1
-        if len(self.rounds) == 1 and not probed and (probes := self._probe_round()):
+        probes_are_due = len(self.rounds) == 1 and len(self._first_proposals) > 1
+        if probes_are_due and (probes := self._probe_round()):
             return probes
         return self._later_round()
 

@@ -9,7 +9,7 @@ import numpy as np
 from engine.data import derived
 from engine.data.dense_inputs import DenseInputs
 from engine.data.derived.levels import Discrete
-from engine.data.encoders.text import repeats, text_columns, words_width
+from engine.data.encoders.text import prose_columns, text_columns, words_width
 from engine.data.shape import Width
 from engine.data.training_data import TrainingData
 from engine.search import costs
@@ -62,9 +62,8 @@ class Sizer:
     @property
     def _raw_columns(self) -> list[str]:
         """Prose gives way to its words' numbers, which are neither crossed nor paired."""
-        table, train = self.data.table, self.data.final.train
-        prose = {name for name in text_columns(table) if not repeats(table, name, train)}
-        return [name for name in table.columns if name not in prose]
+        prose = prose_columns(self.data.table, self.data.final.train)
+        return [name for name in self.data.table.columns if name not in prose]
 
     def _may_derive(self, spec: Single) -> bool:
         data = self.data.using(spec)
